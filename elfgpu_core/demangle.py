@@ -1,0 +1,98 @@
+"""C++ names, demangled in a capped process: a crafted name can take any time and memory."""
+
+from __future__ import annotations
+
+import marshal
+import os
+import re
+import sys
+import threading
+from collections.abc import Iterable
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from subprocess import Popen
+
+_MANGLED = ("_Z", "?", "_R")
+_BATCH = 512
+# Each runaway name costs the worker's time limit, so a file full of them must not go on.
+_MOST_FAILURES = 3
+_WORKER = os.path.join(os.path.dirname(__file__), "demangle_worker.py")
+
+
+class Demangler:
+    """Remembers every answer. A name that is not mangled, or is past the caps, stays as it is."""
+
+    def __init__(self) -> None:
+        self._known: dict[str, str] = {}
+        self._worker: Popen[bytes] | None = None
+        self._lock = threading.Lock()
+        self.failures = 0
+
+    def __call__(self, name: str) -> str:
+        if name not in self._known:
+            self.prepare([name])
+        return self._known.get(name, name)
+
+    def prepare(self, names: Iterable[str]) -> None:
+        """Demangles many names in one exchange, ahead of the calls for each."""
+        new = [n for n in dict.fromkeys(names) if n not in self._known and n.startswith(_MANGLED)]
+        for start in range(0, len(new), _BATCH):
+            batch = new[start : start + _BATCH]
+            with self._lock:
+                if not self._ask(batch):
+                    for name in batch:
+                        if len(batch) == 1 or not self._ask([name]):
+                            self._known[name] = name
+                            self.failures += 1
+
+    def _ask(self, names: list[str]) -> bool:
+        if self.failures >= _MOST_FAILURES:
+            return False
+        try:
+            worker = self._worker = self._worker or _start_worker()
+            assert worker.stdin
+            assert worker.stdout
+            marshal.dump(marshal.dumps(names), worker.stdin)
+            worker.stdin.flush()
+            answers = marshal.loads(marshal.load(worker.stdout))
+        except (OSError, EOFError, ValueError):
+            self.close()
+            return False
+        self._known.update(zip(names, answers, strict=True))
+        return True
+
+    def close(self) -> None:
+        worker, self._worker = self._worker, None
+        if worker:
+            worker.kill()
+            worker.communicate()
+
+
+def _start_worker() -> Popen[bytes]:
+    import importlib.util
+    import subprocess
+
+    library = importlib.util.find_spec("pycxxfilt")
+    if not library or not library.origin:
+        raise OSError("pycxxfilt is not installed")
+    library_folder = os.path.dirname(os.path.dirname(library.origin))
+    return subprocess.Popen(
+        [sys.executable, "-I", "-S", _WORKER, library_folder],
+        stdin=subprocess.PIPE,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.DEVNULL,
+    )
+
+
+def split_signature(demangled: str) -> tuple[str, str]:
+    """`void ns::f<int>(float*)` as `ns::f<int>` and `(float*)`."""
+    name, parameters = demangled, ""
+    if demangled.endswith(")"):
+        depth = 0
+        for bracket in reversed(list(re.finditer(r"[()]", demangled))):
+            depth += 1 if bracket[0] == ")" else -1
+            if depth == 0:
+                name, parameters = demangled[: bracket.start()], demangled[bracket.start() :]
+                break
+    return name.removeprefix("void "), parameters

@@ -1,0 +1,205 @@
+"""Images: the units of GPU code."""
+
+from __future__ import annotations
+
+import sys
+from collections.abc import Iterable, Iterator
+from typing import Any, NamedTuple
+
+from elfgpu_core.address import join
+from elfgpu_core.compression import Packing
+from elfgpu_core.errors import FormatError, cause_of
+from elfgpu_core.model.container import Unit
+from elfgpu_core.model.kernel import Kernel, KernelFacts, code_digest
+from elfgpu_core.model.part import Embedded, Part
+from elfgpu_core.node import Field, error_field, fact
+from elfgpu_core.span import Span
+from elfgpu_core.target import Target
+from elfgpu_core.text import byte_size
+
+# Each kind of image, with what one is called and the extension of its files.
+KINDS = {
+    "cubin": ("cubin", "cubin"),
+    "ptx": ("PTX image", "ptx"),
+    "lto-ir": ("LTO IR image", "ltoir"),
+    "tile-ir": ("Tile IR image", "tileir"),
+    "code-object": ("code object", "co"),
+    "bitcode": ("bitcode image", "bc"),
+    "spirv": ("SPIR-V image", "spv"),
+    "unknown": ("unknown image", "bin"),
+}
+
+# The `KernelFacts` that could be read, as plain tuples that pickle fast, and why others could not.
+KernelScan = tuple[list[tuple[Any, ...]], list[str]]
+
+
+class Toolchain(NamedTuple):
+    """How an image was built, as far as it says."""
+
+    toolkit: str | None = None  # "CUDA 13.0", or the compiler's own version line
+    options: str | None = None
+
+
+class Region(NamedTuple):
+    """A share of an image's bytes."""
+
+    role: str  # code, constants, debug, symbols and so on
+    size: int
+    kernel: str | None = None  # the name of the one kernel that it serves
+
+
+class Image(Part):
+    """A cubin, a PTX text, a code object. This class itself serves for what nobody can decode.
+
+    `found.span` is the content, unpacked where `packing` is given.
+    """
+
+    # What the container states about the image, where it does.
+    source_name: str | None = None
+    stated_options: str | None = None
+    stated_version: tuple[int, int] | None = None  # for PTX, the ISA version
+    entry_address: str | None = None  # the container's record of it, counted from the container
+    opaque: str | None = None  # why the content is the stored bytes, and can't be decoded
+
+    def __init__(
+        self, found: Embedded, target: Target | None, packing: Packing | None = None
+    ) -> None:
+        super().__init__(found)
+        self.target = target
+        self.size = found.span.size
+        self.compression, self.stored, self.shares_stream = packing or Packing(None, found.span)
+        if found.span.start or found.span.size != found.span.source.size:
+            self.span = found.span.framed("decompressed image" if packing else "image")
+        self._kernels: list[Kernel] | None = None
+
+    @classmethod
+    def target_of(cls, content: Span) -> Target | None:
+        """The target that the content itself states."""
+        return None
+
+    @classmethod
+    def extent_of(cls, content: Span) -> int:
+        """The length of the image that starts `content`, without what follows it."""
+        return content.size
+
+    @classmethod
+    def on_its_own(cls, found: Embedded) -> Image:
+        """For content that no container describes."""
+        try:
+            return cls(found, cls.target_of(found.span))
+        except FormatError as error:
+            image = cls(found, None)
+            image.damage = (str(error),)
+            return image
+
+    @property
+    def stored_size(self) -> int | None:
+        return None if self.shares_stream else self.stored.size
+
+    @property
+    def container(self) -> Unit | None:
+        """The fatbin or bundle that offers this image."""
+        return self.parent if isinstance(self.parent, Unit) else None
+
+    def iter_images(self, keep: bool = True) -> Iterator[Image]:
+        yield self
+
+    def has_findings(self) -> bool:
+        return True
+
+    def read(self) -> bytes:
+        """The image as a file of its own: decompressed, without the container's padding."""
+        content = self.span.loaded()
+        return content.read(0, content.size if self.opaque else self.extent_of(content))
+
+    @property
+    def kernels(self) -> list[Kernel]:
+        """Its entry points. Those that can't be read are in the binary's `problems` instead."""
+        if self._kernels is None:
+            self._kernels = self.adopt_kernels(self.scan_kernels())
+        return self._kernels
+
+    def scan_kernels(self, hashes: bool = False) -> KernelScan:
+        """The costly half of `kernels`. It changes nothing, so a worker process can do it."""
+        found: list[tuple[Any, ...]] = []
+        damage: list[str] = []
+        try:
+            if not self.opaque:
+                for item in self._read_kernels():
+                    if isinstance(item, str):
+                        damage.append(item)
+                    else:
+                        found.append((*item[:-1], code_digest(self, item) if hashes else None))
+        except Exception as error:
+            damage.append(cause_of(error))
+        return found, damage
+
+    def adopt_kernels(self, scan: KernelScan) -> list[Kernel]:
+        found, damage = scan
+        for message in damage:
+            self.report(message)
+        # A name recurs for every target, and may be thousands of characters long.
+        return [
+            Kernel(self, index, (sys.intern(facts[0]), *facts[1:]))
+            for index, facts in enumerate(found)
+        ]
+
+    def _read_kernels(self) -> Iterable[KernelFacts | str]:
+        """Each kernel, and a message for any damage that reading can go on after."""
+        return ()
+
+    def toolchain(self) -> Toolchain:
+        return Toolchain(options=self.stated_options)
+
+    def regions(self) -> list[Region]:
+        """Where the unpacked bytes go. The sizes sum to `size`."""
+        return [Region(self.kind, self.size)]
+
+    @property
+    def label(self) -> str:
+        target = self.target if self.target and self.target not in self.title else None
+        words = (self.title, target, self.kind, self.compression, byte_size(self.size))
+        return "  ".join(filter(None, words))
+
+    def _is_leaf(self) -> bool:
+        return bool(self.opaque) or super()._is_leaf()
+
+    def _fields(self) -> Iterator[Field]:
+        yield fact("target", self.target and str(self.target), "image.target")
+        yield fact("kind", self.kind, "image.kind")
+        if self.opaque:
+            yield fact("content", self.opaque, "image.opaque")
+        yield from self._build_fields()
+        yield fact("size", self.size, "image.size", f"{self.size:,} bytes")
+        yield self._stored_field()
+        yield fact("origin", self.origin, "image.origin")
+
+    def _build_fields(self) -> Iterator[Field]:
+        known_damage = self.damage
+        try:
+            toolchain = Toolchain(options=self.stated_options) if self.opaque else self.toolchain()
+        except Exception as error:
+            toolchain = Toolchain()
+            self.report(cause_of(error))
+        if toolchain.toolkit:
+            yield fact("toolkit", toolchain.toolkit, "image.toolkit")
+        if toolchain.options:
+            yield fact("options", toolchain.options, "image.options")
+        if self.source_name:
+            yield fact("source", self.source_name, "image.source")
+        if not self._is_leaf():
+            count = len(self.kernels) if self.kernels or not self.damage else None
+            link = self.kernels[0].address.rpartition("/")[0] if count else None
+            yield fact("kernels", count, "image.kernels", link=link)
+        yield from (error_field(message) for message in self.damage if message not in known_damage)
+
+    def _stored_field(self) -> Field:
+        if self.shares_stream:
+            text = f"in a {self.compression} stream of {self.stored.size:,} bytes, with others"
+        else:
+            text = f"{self.stored.size:,} bytes, {self.compression or 'not compressed'}"
+        text += f", at {self.stored.start:#x}"
+        link = None
+        if self.parent and self.entry_address:
+            link = join(self.parent.address, self.entry_address)
+        return fact("stored_size", self.stored_size, "image.stored_size", text, link=link)

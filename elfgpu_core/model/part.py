@@ -1,0 +1,132 @@
+"""What containers and images have in common: a place in a file."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator
+from typing import TYPE_CHECKING, NamedTuple
+
+from elfgpu_core import address
+from elfgpu_core.errors import Problem
+from elfgpu_core.node import Field, Node, error_field
+from elfgpu_core.session import Input, Session
+from elfgpu_core.span import Span
+
+if TYPE_CHECKING:
+    from elfgpu_core.model.container import Container
+    from elfgpu_core.model.image import Image
+
+
+class Embedded(NamedTuple):
+    """Bytes that were found, and what their finder knows about them."""
+
+    span: Span
+    name: str  # the step of its address, already escaped
+    origin: str  # loadable, relocatable or scan
+    parent: Container | None
+    input: Input
+    depth: int = 0  # the archives and compressed files around it
+
+
+class Part:
+    """Subclasses describe themselves to the tree through `label`, `_fields` and `_children`."""
+
+    kind = "unknown"  # also its node's kind and glossary key
+    points_elsewhere = False
+    _group: str | None = None
+
+    def __init__(self, found: Embedded) -> None:
+        self.span, self.name, self.origin, self.parent, self.input, self.depth = found
+        self.damage: tuple[str, ...] = ()
+        self._address: str | None = None
+
+    def __str__(self) -> str:
+        return self.address
+
+    def __repr__(self) -> str:
+        return f"<{type(self).__name__} {self.address}>"
+
+    @property
+    def address(self) -> str:
+        if self._address is None:
+            parent = self.parent
+            self._address = address.join(parent.address, self.name) if parent else address.ROOT
+        return self._address
+
+    @property
+    def file(self) -> str:
+        return self.input.file
+
+    @property
+    def section(self) -> str | None:
+        """The name of the host's section that holds this."""
+        return self.parent.section if self.parent else None
+
+    @property
+    def session(self) -> Session:
+        return self.input.session
+
+    @property
+    def weight(self) -> int:
+        """The bytes that reading all of it takes, as counted against the input's budget."""
+        return self.span.size
+
+    def report(self, message: str) -> None:
+        """Records damage. Call it once the part has its place, so not from `__init__`."""
+        if message not in self.damage:
+            self.damage += (message,)
+        self.session.problems[Problem(self.file, self.address, message)] = None
+
+    def report_elsewhere(self, message: str) -> None:
+        """Records that this only points to GPU code, and to where."""
+        self.points_elsewhere = True
+        self.session.elsewhere[Problem(self.file, self.address, message)] = None
+
+    def has_findings(self) -> bool:
+        """Whether there is an image, damage or a pointer in here. Reads as far as the first."""
+        return bool(self.damage) or self.points_elsewhere
+
+    def placed(self) -> None:
+        """Called once the address is final, to report the `damage` that opening found."""
+        for message in self.damage:
+            self.report(message)
+
+    def iter_images(self, keep: bool = True) -> Iterator[Image]:
+        """All images in here. Without `keep` nothing is remembered, for one pass in flat memory."""
+        return iter(())
+
+    @property
+    def title(self) -> str:
+        """The name that people know it by."""
+        if self.parent is None:
+            return self.file.replace("\\", "/").rsplit("/", 1)[-1]
+        return self.name.removesuffix("!")
+
+    @property
+    def label(self) -> str:
+        """Never decompresses."""
+        return f"{self.title}  {self.kind}"
+
+    def _fields(self) -> Iterable[Field]:
+        return ()
+
+    def _children(self) -> Iterable[Node]:
+        return ()
+
+    def _is_leaf(self) -> bool:
+        return type(self)._children is Part._children
+
+    def _all_fields(self) -> Iterator[Field]:
+        yield from map(error_field, self.damage)
+        yield from self._fields()
+
+    def make_node(self) -> Node:
+        return Node(
+            self.name,
+            self.label,
+            self.kind,
+            self.span,
+            fields=self._all_fields,
+            children=None if self._is_leaf() else self._children,
+            group=self._group,
+            part=self,
+        )

@@ -1,0 +1,76 @@
+"""What all parts of one opened binary share."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable
+from typing import TYPE_CHECKING, NamedTuple, Protocol
+
+from elfgpu_core.compression import CACHE
+from elfgpu_core.demangle import Demangler
+from elfgpu_core.disk import FilePool
+from elfgpu_core.errors import Problem
+from elfgpu_core.limits import Budget, Limits
+
+if TYPE_CHECKING:
+    from elfgpu_core.model import Embedded, Image, Kernel, Part
+    from elfgpu_core.node import Node
+    from elfgpu_core.span import Span
+
+HEAD_BYTES = 4096  # what a format is recognised by
+
+# What is being done, then bytes done and bytes in all.
+Progress = Callable[[str, int, int], None]
+
+
+class Format(NamedTuple):
+    """What a format's module offers the registry."""
+
+    recognise: Callable[[bytes], bool]  # is given the first bytes
+    open: Callable[[Embedded], Part]  # is given bytes that start with it, and may run on past it
+
+
+class Registry(Protocol):
+    """How a container reaches the formats that it must not import."""
+
+    def open_file(self, found: Embedded) -> Part: ...
+    def open_unit(self, found: Embedded) -> Part | None: ...
+    def next_unit(self, span: Span, at: int) -> int: ...
+    def image_kind(self, head: bytes) -> str: ...
+    def image_class(self, kind: str) -> type[Image]: ...
+
+
+class Session:
+    def __init__(
+        self,
+        registry: Registry,
+        kernel_answers: Callable[[Kernel], Iterable[Node]],
+        scan: bool,
+        progress: Progress | None,
+    ) -> None:
+        self.registry = registry
+        self.kernel_answers = kernel_answers  # what analysis adds to a kernel's node
+        self.scan = scan
+        self.progress: Progress = progress or (lambda what, done, total: None)
+        self.limits = Limits()
+        self.files = FilePool()
+        self.demangle = Demangler()
+        self.on_close: list[Callable[[], None]] = []
+        # Dictionaries as ordered sets: a structure that is read twice is reported once.
+        self.problems: dict[Problem, None] = {}
+        self.elsewhere: dict[Problem, None] = {}
+
+    def close(self) -> None:
+        self.files.close()
+        self.demangle.close()
+        CACHE.clear()
+        while self.on_close:
+            self.on_close.pop()()
+
+
+class Input:
+    """One file on disk, or one stream, with all that is nested in it."""
+
+    def __init__(self, session: Session, file: str, size: int) -> None:
+        self.session = session
+        self.file = file
+        self.budget = Budget(size, session.limits)

@@ -1,0 +1,51 @@
+"""What an image was compiled for."""
+
+import re
+
+_NVIDIA = re.compile(r"(?:sm|compute|lto)_(\d{1,10})([a-z]?)")
+
+
+class Target(str):
+    """`sm_90a`, `compute_90` (PTX), `lto_90` or `gfx90a:xnack-`. It compares and sorts as text."""
+
+    __slots__ = ()
+
+    @property
+    def vendor(self) -> str | None:
+        """`nvidia`, `amd`, or None for a target that is neither's."""
+        if _NVIDIA.fullmatch(self):
+            return "nvidia"
+        return "amd" if self.startswith(("gfx", "amdgcn")) else None
+
+    @property
+    def processor(self) -> str:
+        """The name without features: `gfx90a`, `sm_90a`."""
+        return self.partition(":")[0]
+
+    @property
+    def features(self) -> dict[str, bool]:
+        """The AMD features that are switched on or off. One that is absent may be either."""
+        return {feature[:-1]: feature.endswith("+") for feature in self.split(":")[1:]}
+
+    @property
+    def sm(self) -> int | None:
+        """The NVIDIA compute capability as one number: 90 for 9.0."""
+        match = _NVIDIA.fullmatch(self)
+        return int(match[1]) if match else None
+
+    @property
+    def suffix(self) -> str:
+        """`a` for one NVIDIA architecture only, `f` for its family, or empty."""
+        match = _NVIDIA.fullmatch(self)
+        return match[2] if match else ""
+
+
+def hardware_order(target: Target | None) -> tuple[int, int, str]:
+    """A sort key for people: by vendor, then oldest first, so that sm_90 is before sm_100."""
+    if target is None:
+        return (3, 0, "")
+    if target.sm is not None:
+        return (0, target.sm, ("0" if target.startswith("sm") else "1") + target)
+    if match := re.fullmatch(r"gfx([0-9a-f]{3,8})", target.processor):
+        return (1, int(match[1], 16), target)
+    return (2, 0, target)
