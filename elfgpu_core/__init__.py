@@ -1,0 +1,31 @@
+"""Finds and decodes the GPU code inside binaries.
+
+    with elfgpu_core.open("libtorch_cuda.so") as binary:
+        for image in binary.images:
+            print(image.address, image.target, len(image.kernels))
+
+docs/python.md lists the attributes that are stable. All submodules are internal.
+"""
+
+from elfgpu_core.binary import Binary, open  # noqa: A004
+from elfgpu_core.errors import Error, FormatError, InputError, LimitError, Problem, UsageError
+from elfgpu_core.model import Container, Image, Kernel
+from elfgpu_core.node import Field, Node
+from elfgpu_core.target import Target
+
+__all__ = [
+    "Binary",
+    "Container",
+    "Error",
+    "Field",
+    "FormatError",
+    "Image",
+    "InputError",
+    "Kernel",
+    "LimitError",
+    "Node",
+    "Problem",
+    "Target",
+    "UsageError",
+    "open",
+]

@@ -1,0 +1,197 @@
+"""`Binary`: one or more opened inputs."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterator, Sequence
+from types import TracebackType
+
+from elfgpu_core import address as addresses
+from elfgpu_core.disk import DiskFile
+from elfgpu_core.errors import InputError, Problem, UsageError, cause_of
+from elfgpu_core.inputs import Found, Inputs, OneInput, find_sources, is_one_file
+from elfgpu_core.lazy import LazyList, once
+from elfgpu_core.model import Damage, Embedded, Image, Kernel, Part
+from elfgpu_core.node import Node
+from elfgpu_core.registry import Formats
+from elfgpu_core.session import Input, Progress, Session
+from elfgpu_core.span import Memory
+from elfgpu_core.target import Target
+
+
+def _kernel_answers(kernel: Kernel) -> Iterator[Node]:
+    from elfgpu_core.analysis.occupancy_nodes import occupancy_nodes
+
+    return occupancy_nodes(kernel)
+
+
+class Binary:
+    """Reads only as far as it is asked to, so `problems` grows as more of it is read."""
+
+    def __init__(self, inputs: Sequence[OneInput], scan: bool, progress: Progress | None) -> None:
+        self._inputs = inputs
+        self._session = Session(Formats(), _kernel_answers, scan, progress)
+        self._files: LazyList[Part] | None = None
+        self._unreadable: dict[Problem, None] = {}
+        self._on_disk: dict[str, DiskFile] = {}
+        self.is_one_file = is_one_file(inputs)
+
+    def __enter__(self) -> Binary:
+        return self
+
+    def __exit__(
+        self, kind: type[BaseException] | None, error: BaseException | None, _: TracebackType | None
+    ) -> None:
+        self.close()
+
+    def close(self) -> None:
+        self._session.close()
+
+    # Files
+
+    def files(self, keep: bool = True) -> Iterator[Part]:
+        """What each file on disk opened as. A folder gives those with something to report."""
+        if self._files is None and keep:
+            self._files = LazyList(self._open_files())
+        return iter(self._files or self._open_files())
+
+    def _open_files(self) -> Iterator[Part]:
+        for found in find_sources(self._inputs, self._session):
+            try:
+                part = self._open_file(found)
+            except InputError as error:
+                record = self._unreadable if found.was_named else self._session.problems
+                record[Problem(found.file, addresses.ROOT, str(error))] = None
+            else:
+                if part:
+                    yield part
+
+    def _open_file(self, found: Found) -> Part | None:
+        source, session = found.source, self._session
+        if isinstance(source, InputError):
+            raise source
+        whole = Input(session, found.file, source.size)
+        embedded = Embedded(source.span, addresses.ROOT, "loadable", None, whole)
+        try:
+            part = session.registry.open_file(embedded)
+        except Exception as error:
+            part = Damage(embedded, cause_of(error))
+        part.placed()
+        if not found.was_named and not part.has_findings():
+            return None
+        if part.kind == "file" and not part.has_findings():
+            raise InputError("not a binary, archive or GPU image" if source.size else "is empty")
+        if isinstance(source, DiskFile):
+            self._on_disk[found.file] = source
+        return part
+
+    # The model
+
+    def iter_images(self, keep: bool = True) -> Iterator[Image]:
+        """Each image as it is found. Without `keep`, one pass needs next to no memory."""
+        for file in self.files(keep):
+            yield from file.iter_images(keep)
+
+    @once
+    def images(self) -> list[Image]:
+        return list(self.iter_images())
+
+    @property
+    def targets(self) -> list[Target]:
+        return sorted({image.target for image in self.images if image.target})
+
+    @property
+    def kernels(self) -> list[Kernel]:
+        """The entry points of every cubin and code object."""
+        return [kernel for image in self.images if image.kind != "ptx" for kernel in image.kernels]
+
+    # What went wrong
+
+    @property
+    def unreadable(self) -> list[Problem]:
+        """The inputs of which nothing could be read, where others could."""
+        return list(self._unreadable)
+
+    @property
+    def problems(self) -> list[Problem]:
+        """The damage and limits met so far."""
+        problems = list(self._session.problems)
+        if self._session.demangle.failures and self._files_met:
+            message = "some names stay mangled: demangling them passed its limit of time or memory"
+            problems.append(Problem(self._files_met[0], addresses.ROOT, message))
+        return problems
+
+    @property
+    def _files_met(self) -> list[str]:
+        return list(self._on_disk) or ["<bytes>"]
+
+    @property
+    def elsewhere(self) -> list[Problem]:
+        """The places met so far that only point to GPU code."""
+        return list(self._session.elsewhere)
+
+    def changes(self) -> list[Problem]:
+        """The files that have changed on disk since they were opened."""
+        changed = ((file, source.change()) for file, source in list(self._on_disk.items()))
+        return [
+            Problem(file, addresses.ROOT, f"the file was {change} while it was open")
+            for file, change in changed
+            if change
+        ]
+
+    # The tree
+
+    @once
+    def root(self) -> Node:
+        """The file's node, or with several files a node that has theirs as children."""
+        if self.is_one_file:
+            return next(self.files()).make_node()
+        names = [os.fsdecode(i) for i in self._inputs if isinstance(i, str | os.PathLike)]
+        label = names[0] if len(names) == len(self._inputs) == 1 else f"{len(self._inputs)} inputs"
+        return Node(addresses.ROOT, label, "inputs", Memory(b"").span, children=self._file_nodes)
+
+    def _file_nodes(self) -> Iterator[Node]:
+        for part in self.files():
+            node = part.make_node()
+            node.label = node.label.replace(part.title, part.file, 1)
+            yield node
+
+    def node(self, address: str = addresses.ROOT, file: str | None = None) -> Node:
+        """The node at an address. Among several files, `file` says in which one."""
+        if self.is_one_file:
+            return self.root.descend(address)
+        if file is None and not addresses.steps_of(address):
+            return self.root
+        found, refusals = [], []
+        for root in self.root.iter_children():
+            if file in (None, root.file):
+                try:
+                    found.append(root.descend(address))
+                except UsageError as refusal:
+                    refusals.append(refusal)
+                if file:
+                    break
+        if len(found) > 1:
+            files = f"{found[0].file}, {found[1].file}" + ", …" * (len(found) > 2)
+            raise UsageError(f"{address} is in {len(found)} files ({files}): open one of them")
+        if not found:
+            raise (
+                refusals[0]
+                if len(refusals) == 1
+                else UsageError(f"no file has a node at {address}")
+            )
+        return found[0]
+
+
+def open(source: Inputs, *, scan: bool = True, progress: Progress | None = None) -> Binary:  # noqa: A001
+    """Opens a path, bytes, a binary file, an object with `.code`, or a list of these.
+
+    `scan` also searches the data that no known structure claims. `progress` is called with a
+    description, the bytes done and the bytes in all. Raises `InputError` if nothing can be read.
+    """
+    inputs: Sequence[OneInput] = source if isinstance(source, list | tuple) else [source]  # type: ignore[list-item]
+    binary = Binary(inputs, scan, progress)
+    if binary.is_one_file and not any(binary.files()):
+        binary.close()
+        raise InputError(str(binary.unreadable[0]))
+    return binary

@@ -1,0 +1,59 @@
+"""A code object: AMD GPU machine code in an ELF file."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import TYPE_CHECKING
+
+from elfgpu_core.formats.amd.targets import target_of_flags
+from elfgpu_core.formats.elf.image import ElfImage
+from elfgpu_core.formats.elf.layouts import EM_AMDGPU
+from elfgpu_core.formats.elf.reader import Elf, machine_of
+from elfgpu_core.model import KernelFacts, Toolchain
+from elfgpu_core.session import Format
+from elfgpu_core.span import Span, decode
+from elfgpu_core.target import Target
+
+if TYPE_CHECKING:
+    from elfgpu_core.formats.elf.tree import ImageTree
+
+
+def code_object_version(file: Elf) -> int:
+    return file.ident.ei_abiversion + 2
+
+
+class CodeObject(ElfImage):
+    kind = "code-object"
+
+    @classmethod
+    def parse(cls, content: Span) -> Elf:
+        return Elf(content, EM_AMDGPU)
+
+    @classmethod
+    def target_of(cls, content: Span) -> Target:
+        file = cls.parse(content)
+        return target_of_flags(file.header.e_flags, code_object_version(file))
+
+    def read(self) -> bytes:
+        # A bundle states its exact size, and the bundler writes all of that.
+        return self.span.read()
+
+    def _read_kernels(self) -> Iterator[KernelFacts | str]:
+        from elfgpu_core.formats.amd.code_object_kernels import read_kernels
+
+        return read_kernels(self.parse(self.span))
+
+    def toolchain(self) -> Toolchain:
+        file = self.parse(self.span)
+        comment = file.find_section(".comment")
+        lines = decode(file.content(comment, ".comment").read()).split("\0") if comment else []
+        compilers = [line for line in lines if line and not line.startswith("Linker:")]
+        return Toolchain("; ".join(dict.fromkeys(compilers)) or None)
+
+    def _tree(self) -> ImageTree:
+        from elfgpu_core.formats.amd.code_object_tree import CodeObjectTree
+
+        return CodeObjectTree(self.parse(self.span), self)
+
+
+FORMAT = Format(lambda head: machine_of(head) == EM_AMDGPU, CodeObject.on_its_own)

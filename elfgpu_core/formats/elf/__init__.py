@@ -1,0 +1,1 @@
+"""ELF structures that hosts, cubins and code objects share."""

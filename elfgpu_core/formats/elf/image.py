@@ -1,0 +1,34 @@
+"""What cubins and code objects share as images."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import TYPE_CHECKING
+
+from elfgpu_core.formats.elf.reader import Elf
+from elfgpu_core.model import Image
+from elfgpu_core.model.kernel_nodes import kernels_node
+from elfgpu_core.node import Node
+from elfgpu_core.span import Span
+
+if TYPE_CHECKING:
+    from elfgpu_core.formats.elf.tree import ImageTree
+
+
+class ElfImage(Image):
+    @classmethod
+    def parse(cls, content: Span) -> Elf:
+        raise NotImplementedError
+
+    @classmethod
+    def extent_of(cls, content: Span) -> int:
+        return cls.parse(content).extent()
+
+    def _tree(self) -> ImageTree:
+        raise NotImplementedError
+
+    def _children(self) -> Iterator[Node]:
+        tree = self._tree()
+        if self.kernels:
+            yield kernels_node(self, tree.kernel_details)
+        yield from tree.nodes()

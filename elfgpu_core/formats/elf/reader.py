@@ -1,0 +1,186 @@
+"""Reads the tables of an ELF file of any class and byte order, each when it is first needed."""
+
+from collections.abc import Iterator
+from struct import Struct
+from typing import NamedTuple
+
+from elfgpu_core.errors import FormatError
+from elfgpu_core.formats.elf import layouts as elf
+from elfgpu_core.lazy import once
+from elfgpu_core.span import Span, align, c_string
+
+
+class Note(NamedTuple):
+    span: Span
+    owner: str
+    type: int
+    owner_span: Span
+    descriptor: Span
+
+
+def machine_of(head: bytes) -> int | None:
+    """`e_machine` of what starts like an ELF file, else None."""
+    if not head.startswith(elf.MAGIC) or len(head) < elf.IDENT.size + elf.layouts().header.size:
+        return None
+    byte_order = ">" if elf.IDENT.unpack(head).ei_data == 2 else "<"
+    return elf.layouts(False, byte_order).header.unpack(head, elf.IDENT.size).e_machine
+
+
+class Elf:
+    def __init__(self, span: Span, machine: int | None = None) -> None:
+        self.span = span
+        self.ident = ident = elf.IDENT.read(span)
+        if ident.ei_magic != elf.MAGIC:
+            found = ident.ei_magic.hex(" ")
+            raise FormatError(f"no ELF magic at offset {span.start:#x}, but {found}")
+        if ident.ei_class not in (1, 2) or ident.ei_data not in (1, 2):
+            raise FormatError(
+                f"the ELF header at offset {span.start:#x} has class {ident.ei_class} and "
+                f"byte order {ident.ei_data}, where each must be 1 or 2"
+            )
+        self.layouts = elf.layouts(ident.ei_class == 1, "<" if ident.ei_data == 1 else ">")
+        self.header = self.layouts.header.read(span, elf.IDENT.size)
+        if machine not in (None, self.header.e_machine):
+            raise FormatError(
+                f"the ELF header has e_machine {self.header.e_machine}, not {machine}"
+            )
+        self._strings: dict[int, bytes] = {}
+
+    @property
+    def header_span(self) -> Span:
+        return self.span.sub(0, elf.IDENT.size + self.layouts.header.size)
+
+    @once
+    def _section_zero(self) -> elf.Section:
+        """Holds the counts that do not fit in the header."""
+        return self.layouts.section.read(self.span, self.header.e_shoff)
+
+    def _table(self, at: int, count: int, stated_size: int, size: int, what: str) -> Span:
+        if count and stated_size != size:
+            raise FormatError(f"{what} has entries of {stated_size} bytes, where ELF has {size}")
+        return self.span.sub(at if count else 0, count * size, what)
+
+    @once
+    def section_table(self) -> Span:
+        header, size = self.header, self.layouts.section.size
+        count = (header.e_shnum or self._section_zero.sh_size) if header.e_shoff else 0
+        return self._table(header.e_shoff, count, header.e_shentsize, size, "the section table")
+
+    @once
+    def segment_table(self) -> Span:
+        header, size = self.header, self.layouts.segment.size
+        count = header.e_phnum if header.e_phoff else 0
+        return self._table(header.e_phoff, count, header.e_phentsize, size, "the program table")
+
+    @property
+    def section_count(self) -> int:
+        return self.section_table.size // self.layouts.section.size
+
+    @once
+    def sections(self) -> list[elf.Section]:
+        return self.layouts.section.read_all(self.section_table)
+
+    @once
+    def segments(self) -> list[elf.Segment]:
+        return self.layouts.segment.read_all(self.segment_table)
+
+    def section(self, index: int) -> elf.Section:
+        if not 0 <= index < self.section_count:
+            raise FormatError(f"section {index} is referred to, but there are {self.section_count}")
+        return self.layouts.section.read(self.section_table, index * self.layouts.section.size)
+
+    def has_bytes(self, section_type: int, flags: int) -> bool:
+        return section_type not in (elf.SHT_NULL, elf.SHT_NOBITS)
+
+    def content(self, section: elf.Section, what: str = "a section") -> Span:
+        """The section's bytes in the file, which may be none."""
+        if not self.has_bytes(section.sh_type, section.sh_flags) or not section.sh_size:
+            return self.span.clip(section.sh_offset, 0)
+        return self.span.sub(section.sh_offset, section.sh_size, what)
+
+    def strings(self, index: int) -> bytes:
+        if index not in self._strings:
+            section = self.section(index)
+            if section.sh_type != elf.SHT_STRTAB:
+                raise FormatError(f"section {index} is used as a string table, but is none")
+            self._strings[index] = self.content(section, "a string table").read()
+        return self._strings[index]
+
+    @once
+    def section_strings(self) -> bytes:
+        index = self.header.e_shstrndx
+        if index == elf.SHN_XINDEX:
+            index = self._section_zero.sh_link
+        return self.strings(index) if index else b""
+
+    @once
+    def section_names(self) -> list[str]:
+        return [c_string(self.section_strings, section.sh_name) for section in self.sections]
+
+    def find_section(self, name: str) -> elf.Section | None:
+        wanted, strings = name.encode() + b"\0", self.section_strings
+        for index, (at,) in enumerate(self.layouts.section.columns(self.section_table, "sh_name")):
+            if strings.startswith(wanted, at):
+                return self.section(index)
+        return None
+
+    def sections_of_type(self, *types: int) -> Iterator[elf.Section]:
+        column = self.layouts.section.columns(self.section_table, "sh_type")
+        return (self.section(index) for index, (found,) in enumerate(column) if found in types)
+
+    @once
+    def symbol_table(self) -> elf.Section | None:
+        """Found by type, since some linkers leave wrong links to it."""
+        full = next(self.sections_of_type(elf.SHT_SYMTAB), None)
+        return full or next(self.sections_of_type(elf.SHT_DYNSYM), None)
+
+    def symbols(self, table: elf.Section) -> list[elf.Symbol]:
+        return self.layouts.symbol.read_all(self.content(table, "a symbol table"))
+
+    def extended_index(self, symbol_index: int) -> int:
+        """The section of a symbol whose `st_shndx` is SHN_XINDEX."""
+        if self._extended_indexes is None:
+            raise FormatError(f"symbol {symbol_index} needs .symtab_shndx, which is missing")
+        word = Struct(self.layouts.byte_order + "I")
+        stored = self._extended_indexes.read(symbol_index * word.size, word.size, ".symtab_shndx")
+        return int(word.unpack(stored)[0])
+
+    @once
+    def _extended_indexes(self) -> Span | None:
+        section = next(self.sections_of_type(elf.SHT_SYMTAB_SHNDX), None)
+        return self.content(section) if section else None
+
+    def notes(self, span: Span, boundary: int = 4) -> Iterator[Note]:
+        layout, at = self.layouts.note, 0
+        while at < span.size:
+            header = layout.read(span, at)
+            owner = span.sub(at + layout.size, header.n_namesz, "a note's owner")
+            descriptor_at = align(at + layout.size + header.n_namesz, boundary)
+            descriptor = span.sub(min(descriptor_at, span.size), header.n_descsz, "a note")
+            end = align(descriptor_at + header.n_descsz, boundary)
+            yield Note(
+                span.clip(at, end - at), c_string(owner.read()), header.n_type, owner, descriptor
+            )
+            at = end
+
+    def all_notes(self) -> Iterator[Note]:
+        """Those of the sections or, in a file without any, of the segments."""
+        if self.section_count:
+            spans = [self.content(s, "a note section") for s in self.sections_of_type(elf.SHT_NOTE)]
+        else:
+            notes = [segment for segment in self.segments if segment.p_type == elf.PT_NOTE]
+            spans = [self.span.sub(s.p_offset, s.p_filesz, "a note segment") for s in notes]
+        for span in spans:
+            yield from self.notes(span)
+
+    def extent(self) -> int:
+        """The file's length: the furthest end of its tables and sections."""
+        ends = [span.end for span in (self.header_span, self.section_table, self.segment_table)]
+        extent = max(ends) - self.span.start
+        members = ("sh_type", "sh_flags", "sh_offset", "sh_size")
+        for kind, flags, offset, size in self.layouts.section.columns(self.section_table, *members):
+            if offset + size > extent and size and self.has_bytes(kind, flags):
+                extent = offset + size
+        if not self.section_count:
+            extent = max([extent, *(s.p_offset + s.p_filesz for s in self.segments)])
+        return self.span.sub(0, extent, "the ELF file").size

@@ -1,0 +1,1 @@
+"""Files that carry GPU code: executables, libraries, archives and packages."""

@@ -1,0 +1,1 @@
+"""LLVM offloading containers."""

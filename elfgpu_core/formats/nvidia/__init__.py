@@ -1,0 +1,1 @@
+"""Fatbins, cubins and PTX."""

@@ -1,0 +1,51 @@
+"""A cubin: NVIDIA machine code in an ELF file."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import TYPE_CHECKING
+
+from elfgpu_core.formats.elf.image import ElfImage
+from elfgpu_core.formats.elf.layouts import EM_CUDA
+from elfgpu_core.formats.elf.reader import machine_of
+from elfgpu_core.formats.nvidia.cubin_elf import CubinElf
+from elfgpu_core.formats.nvidia.cubin_kernels import KernelReader
+from elfgpu_core.formats.nvidia.notes import toolkit_name
+from elfgpu_core.model import KernelFacts, Toolchain
+from elfgpu_core.session import Format
+from elfgpu_core.span import Span
+from elfgpu_core.target import Target
+
+if TYPE_CHECKING:
+    from elfgpu_core.formats.elf.tree import ImageTree
+
+
+class Cubin(ElfImage):
+    kind = "cubin"
+
+    @classmethod
+    def parse(cls, content: Span) -> CubinElf:
+        return CubinElf(content, EM_CUDA)
+
+    @classmethod
+    def target_of(cls, content: Span) -> Target:
+        return cls.parse(content).target
+
+    def _read_kernels(self) -> Iterator[KernelFacts | str]:
+        file = self.parse(self.span.loaded())
+        if self.target and self.target.sm != file.sm:
+            yield f"its container says {self.target}, but its ELF header says sm_{file.sm}"
+        yield from KernelReader(file).kernels()
+
+    def toolchain(self) -> Toolchain:
+        file = self.parse(self.span)
+        toolkit, options = file.toolkit, "; ".join(dict.fromkeys(filter(None, file.arguments)))
+        return Toolchain(toolkit_name(toolkit) if toolkit else None, options or None)
+
+    def _tree(self) -> ImageTree:
+        from elfgpu_core.formats.nvidia.cubin_tree import CubinTree
+
+        return CubinTree(self.parse(self.span), self)
+
+
+FORMAT = Format(lambda head: machine_of(head) == EM_CUDA, Cubin.on_its_own)

@@ -1,0 +1,134 @@
+"""Walks the chain of a fatbin's entries, and finds its way back after a damaged one."""
+
+import re
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from elfgpu_core.errors import FormatError
+from elfgpu_core.formats.nvidia import fatbin_layouts as fatbin
+from elfgpu_core.formats.nvidia.fatbin_layouts import ENTRY, HEADER, MEMBER_TABLE, OPTIONS
+from elfgpu_core.span import Span, align, decode
+from elfgpu_core.target import Target
+
+_CONTAINER_START = fatbin.MAGIC + b"\x01\x00\x10\x00"
+# A known kind, the version, a small header size and a payload below 4 GiB; or the next container.
+_RESUME = re.compile(
+    rb"(?:[\x01\x02\x08\x10\x40\x80]\0|\0\x01)\x01\x01..\0\0....\0\0\0\0|"
+    + re.escape(_CONTAINER_START),
+    re.DOTALL,
+)
+
+
+class Entry(NamedTuple):
+    """An entry, or a member of a concatenated one, whose `span` is only its header."""
+
+    span: Span
+    header: fatbin.EntryHeader
+    header_size: int
+
+    @property
+    def head(self) -> Span:
+        return self.span.sub(0, self.header_size)
+
+    @property
+    def payload(self) -> Span:
+        return self.span.sub(self.header_size)
+
+    @property
+    def codec(self) -> str | None:
+        flags = self.header.flags
+        return "zstd" if fatbin.ZSTD.of(flags) else "lz4" if fatbin.LZ4.of(flags) else None
+
+    @property
+    def target(self) -> Target:
+        header = self.header
+        prefixes = {fatbin.PTX: "compute", 0x40: "compute", fatbin.LTO_IR: "lto"}
+        suffix = "a" if fatbin.ARCH_SPECIFIC.of(header.flags) else ""
+        suffix = suffix or ("f" if fatbin.FAMILY_SPECIFIC.of(header.flags) else "")
+        return Target(f"{prefixes.get(header.kind, 'sm')}_{header.sm}{suffix}")
+
+    @property
+    def identifier(self) -> Span | None:
+        at, size = self.header.identifier_offset, self.header.identifier_size
+        return self.head.sub(at, size, "the entry's identifier") if at and size else None
+
+    @property
+    def options(self) -> Span | None:
+        """Compiler options, or for a cubin a NUL and then a copy of its `.nv.compat`."""
+        if not self.header.options_offset or self.header.kind == fatbin.CONCATENATED:
+            return None
+        at, size = OPTIONS.read(self.head, self.header.options_offset)
+        size += bool(size) and self.header.kind == fatbin.ELF
+        return self.head.sub(at, size, "the entry's options") if at and size else None
+
+    @property
+    def options_text(self) -> str | None:
+        options = None if self.header.kind == fatbin.ELF else self.options
+        return decode(options.read()).strip() or None if options else None
+
+    def members(self) -> Iterator["Entry"]:
+        start = self.header.options_offset
+        count, size = MEMBER_TABLE.read(self.head, start)
+        table, at = self.head.sub(start, size, "the table of members"), MEMBER_TABLE.size
+        for _ in range(count):
+            rest = table.sub(at)
+            member = Entry(rest, ENTRY.read(rest), rest.size)
+            ends = [ENTRY.size]
+            if member.header.options_offset:
+                ends.append(member.header.options_offset + OPTIONS.size)
+            ends += [s.end + 1 - rest.start for s in (member.identifier, member.options) if s]
+            size = min(align(max(ends), 8), rest.size)
+            yield Entry(rest.sub(0, size), member.header, size)
+            at += size
+
+
+class BadEntry(NamedTuple):
+    span: Span
+    cause: str
+
+
+class Chain(NamedTuple):
+    span: Span  # the container, as far as it really goes
+    entries: list[Entry | BadEntry]
+    damage: tuple[str, ...]
+
+
+def _read_entry(container: Span, at: int) -> Entry:
+    header = ENTRY.read(container, at)
+    place = f"the entry at offset {container.start + at:#x}"
+    if header.version != fatbin.ENTRY_VERSION:
+        raise FormatError(f"{place} has version {header.version:#x}, not 0x101")
+    if header.header_size < ENTRY.size:
+        raise FormatError(f"{place} states a header of only {header.header_size} bytes")
+    span = container.sub(at, header.header_size + header.payload_size, "the entry")
+    return Entry(span, header, header.header_size)
+
+
+def read_chain(rest: Span) -> Chain:
+    """The entries of the container that starts `rest`."""
+    header = HEADER.read(rest)
+    stated = HEADER.size + header.entries_size
+    damage = []
+    if header.version != 1 or header.header_size != HEADER.size:
+        damage.append(
+            f"the container at offset {rest.start:#x} has version {header.version} and a header "
+            f"of {header.header_size} bytes, where only 1 and 16 are known"
+        )
+    span = rest.clip(0, stated)
+    entries: list[Entry | BadEntry] = []
+    at = HEADER.size
+    while at < span.size:
+        try:
+            entries.append(_read_entry(span, at))
+        except FormatError as error:
+            if span.peek(span.skip_zeros(at), len(_CONTAINER_START)) in (_CONTAINER_START, b""):
+                break
+            end = span.search(_RESUME, at + 1)
+            entries.append(BadEntry(span.sub(at, end - at), str(error)))
+        at += entries[-1].span.size
+    if at != stated:
+        damage.append(
+            f"the container at offset {rest.start:#x} states {stated:,} bytes, "
+            f"but its entries end after {at:,}"
+        )
+    return Chain(rest.sub(0, at), entries, tuple(damage))

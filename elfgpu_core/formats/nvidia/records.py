@@ -1,0 +1,114 @@
+"""The framing of `.nv.info` and `.nv.compat` records, and the payloads that the model reads."""
+
+from collections.abc import Iterator
+from typing import Annotated, NamedTuple
+
+from elfgpu_core.errors import FormatError
+from elfgpu_core.layout import I32, U8, U16, U32, Layout, named
+
+NVAL, BVAL, HVAL, SVAL = 1, 2, 3, 4
+FORMATS = {NVAL: "EIFMT_NVAL", BVAL: "EIFMT_BVAL", HVAL: "EIFMT_HVAL", SVAL: "EIFMT_SVAL"}
+
+MAX_THREADS = 0x05
+REQNTID = 0x10
+FRAME_SIZE = 0x11
+MIN_STACK_SIZE = 0x12
+CBANK_PARAM_SIZE = 0x19
+REGCOUNT = 0x2F
+CUDA_API_VERSION = 0x37
+NUM_BARRIERS = 0x4C
+ANNOTATIONS = 0x55
+COMPAT_ACCELERATOR_TARGET = 9
+
+UNBOUNDED = 0xFFFFFFFF
+SPILL, INSTRUCTION_NOTE, FUNCTION_NOTE = 1, 2, 3
+
+
+class RecordHeader(NamedTuple):
+    format: Annotated[U8, named(FORMATS)]
+    attribute: U8
+    value: U16  # in an SVAL record, the size of the payload that follows
+
+
+class SymbolValue(NamedTuple):
+    symbol: U32
+    value: U32
+
+
+class Shape(NamedTuple):
+    x: U32
+    y: U32
+    z: U32
+
+
+class Call(NamedTuple):
+    """An item of `.nv.callgraph`. One whose `function` is 0 opens a group."""
+
+    function: I32
+    other: I32
+
+
+DIRECT_CALLS, ADDRESS_TAKEN, INDIRECT_CALLS, POSSIBLE_TARGETS = -1, -2, -3, -4
+
+CALL = Layout("nv.call", Call)
+HEADER = Layout("nv.record", RecordHeader)
+SYMBOL_VALUE = Layout("nv.symbol_value", SymbolValue)
+SHAPE = Layout("nv.shape", Shape)
+
+_read_header = HEADER.selector("format", "attribute", "value").unpack_from
+
+# Its offset, format and attribute, then its value or payload size.
+Record = tuple[int, int, int, int]
+
+
+def walk(data: bytes, start: int, end: int) -> Iterator[Record]:
+    """The records of `data[start:end]`. The format alone frames them, so unknown ones pass."""
+    at, header_size = start, HEADER.size
+    while at + header_size <= end:
+        form, attribute, value = _read_header(data, at)
+        following = at + header_size
+        if form == SVAL:
+            following += value
+            if following > end:
+                break
+        elif not NVAL <= form <= HVAL:
+            raise FormatError(f"the record at offset {at:#x} has the unknown format {form}")
+        yield at, form, attribute, value
+        at = following
+    if at < end:
+        raise FormatError(f"the record at offset {at:#x} runs past the end of its section")
+
+
+def payload(data: bytes, record: Record, least: int = 0) -> bytes:
+    at, form, attribute, size = record
+    if form != SVAL or size < least:
+        raise FormatError(f"the record at offset {at:#x} is too short for attribute {attribute:#x}")
+    return data[at + HEADER.size : at + HEADER.size + size]
+
+
+class Annotation(NamedTuple):
+    at: int
+    size: int
+    kind: int
+
+
+def annotations(data: bytes) -> Iterator[Annotation]:
+    """The items of an EIATTR_ANNOTATIONS payload."""
+
+    def word(at: int) -> int:
+        return int.from_bytes(data[at : at + 4], "little")
+
+    at = 0
+    while at < len(data):
+        kind = word(at)
+        if kind == SPILL:
+            size = 8
+        elif kind in (INSTRUCTION_NOTE, FUNCTION_NOTE):
+            size = 12 if kind == INSTRUCTION_NOTE else 8
+            size += (word(at + size - 4) + 3) & ~3
+        else:
+            raise FormatError(f"an annotation has the unknown kind {kind}")
+        if at + size > len(data):
+            raise FormatError("an annotation runs past the end of its record")
+        yield Annotation(at, size, kind)
+        at += size
