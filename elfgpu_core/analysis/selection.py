@@ -1,0 +1,129 @@
+"""The filters that commands share: by target, by kind and by kernel name."""
+
+import re
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from fnmatch import fnmatchcase, translate
+from functools import cache
+
+from elfgpu_core.analysis.compatibility import can_load
+from elfgpu_core.analysis.typed_targets import TypedTarget, parse_targets
+from elfgpu_core.errors import UsageError
+from elfgpu_core.model import KINDS, Image, Kernel
+from elfgpu_core.target import Target, hardware_order
+from elfgpu_core.text import did_you_mean
+from elfgpu_core.workers import load_kernels
+
+
+def target_matches(wanted: TypedTarget, target: Target) -> bool:
+    if wanted.product:
+        return can_load(wanted.target, target)
+    if not fnmatchcase(target.processor, wanted.target.processor):
+        return False
+    return wanted.target.features.items() <= target.features.items()
+
+
+def parse_kinds(typed: str) -> list[str]:
+    spellings = {kind.replace("-", ""): kind for kind in KINDS}
+    spellings |= {"lto": "lto-ir", "hsaco": "code-object", "co": "code-object", "sass": "cubin"}
+    kinds = []
+    for item in re.split("[,;]", typed):
+        plain = re.sub("[^a-z]", "", item.lower())
+        if not (kind := spellings.get(plain) or spellings.get(plain.removesuffix("s"))):
+            hint = did_you_mean(item, KINDS) or f"; the kinds are {', '.join(KINDS)}"
+            raise UsageError(f"{item.strip() or 'an empty value'} is no kind of image{hint}")
+        kinds.append(kind)
+    return kinds
+
+
+def name_matcher(pattern: str) -> Callable[[str], bool]:
+    """A substring, or a glob over the whole name. Case counts only if the pattern has capitals.
+
+    `float*` is both, so both are tried.
+    """
+    pattern = pattern.strip()
+    fold = str.lower if pattern == pattern.lower() else str
+    glob = re.compile(translate(pattern)) if re.search(r"[*?\[]", pattern) else None
+
+    def matches(name: str) -> bool:
+        name = fold(name)
+        return pattern in name or bool(glob and glob.match(name))
+
+    return matches
+
+
+class Selection:
+    """Several values of one filter are alternatives. Different filters must all hold."""
+
+    def __init__(
+        self, targets: Sequence[str] = (), kinds: Sequence[str] = (), kernels: Sequence[str] = ()
+    ) -> None:
+        self.targets = [target for typed in targets for target in parse_targets(typed)]
+        self.kinds = {kind for typed in kinds for kind in parse_kinds(typed)}
+        self.patterns = list(kernels)
+        self._matchers = [name_matcher(pattern) for pattern in kernels]
+        self._wants_target = cache(self._match_target)
+        self._wanted_names: dict[str, bool] = {}
+        # What came by, to explain an empty result.
+        self._seen: set[tuple[Target | None, str]] = set()
+        self._seen_names: dict[str, None] = {}
+
+    @property
+    def is_active(self) -> bool:
+        return bool(self.targets or self.kinds or self.patterns)
+
+    @property
+    def saw_images(self) -> bool:
+        return bool(self._seen)
+
+    def _match_target(self, target: Target | None) -> bool:
+        if not self.targets:
+            return True
+        return target is not None and any(target_matches(t, target) for t in self.targets)
+
+    def admits(self, image: Image) -> bool:
+        """By target and kind, which needs no decompression."""
+        self._seen.add((image.target, image.kind))
+        return self._wants_target(image.target) and (not self.kinds or image.kind in self.kinds)
+
+    def matching(self, kernels: list[Kernel]) -> list[Kernel]:
+        """Those of one image's kernels whose names match."""
+        if not self._matchers or not kernels:
+            return kernels
+        new = [kernel for kernel in kernels if kernel.name not in self._wanted_names]
+        kernels[0].image.session.demangle.prepare(kernel.name for kernel in new)
+        for kernel in new:
+            names = (kernel.name, kernel.demangled, kernel.qualified_name)
+            self._wanted_names[kernel.name] = any(m(name) for m in self._matchers for name in names)
+            self._seen_names[kernel.qualified_name.partition("<")[0].rpartition("::")[2]] = None
+        return [kernel for kernel in kernels if self._wanted_names[kernel.name]]
+
+    def images(self, images: Iterable[Image], jobs: int | None = None) -> Iterator[Image]:
+        admitted = filter(self.admits, images)
+        if not self._matchers:
+            return admitted
+        return (image for image, kernels in load_kernels(admitted, jobs) if self.matching(kernels))
+
+    def kernels(
+        self, images: Iterable[Image], jobs: int | None = None, hashes: bool = False
+    ) -> Iterator[list[Kernel]]:
+        """The matching kernels, image by image. PTX counts only where it was asked for."""
+        admitted = (i for i in images if self.admits(i) and (i.kind != "ptx" or self.kinds))
+        for _, kernels in load_kernels(admitted, jobs, hashes):
+            if matching := self.matching(kernels):
+                yield matching
+
+    def why_nothing(self) -> str:
+        """Call it after a pass that selected nothing."""
+        targets = sorted({target for target, _ in self._seen if target}, key=hardware_order)
+        kinds = sorted({kind for target, kind in self._seen if self._wants_target(target)})
+        if not kinds:
+            wanted = ", ".join(dict.fromkeys(t.product or t.target for t in self.targets))
+            hint = did_you_mean(wanted, targets) or "."
+            return f"no image for {wanted}{hint} The targets are: {' '.join(targets) or 'unknown'}"
+        if self.kinds and not self.kinds.intersection(kinds):
+            return f"no image of kind {', '.join(sorted(self.kinds))}, only {', '.join(kinds)}"
+        if self._seen_names:
+            hint = did_you_mean(self.patterns[0], self._seen_names)
+            return f"no kernel matches {', '.join(self.patterns)}{hint}"
+        hint = "; --kind ptx lists the entry points of PTX" * ("ptx" in kinds and not self.kinds)
+        return f"these images have no kernels{hint}"

@@ -1,0 +1,67 @@
+"""What each structure, field and attribute means. The words are in the TOML files here.
+
+["fatbin.entry.sm"]         # the `term` of a node or a field
+title = "SM number"         # optional: the key's last part otherwise
+what = "…"
+why = "…"
+basis = "measured"          # optional where a shorter key, here "fatbin.entry", has one
+aliases = ["0x2f"]          # optional: what else `explain` finds it by
+"""
+
+import tomllib
+from functools import cache
+from pathlib import Path
+from typing import Any, NamedTuple
+
+BASES = {
+    "documented": "Documented by the format's makers.",
+    "measured": "Not documented; checked against real files and the vendor's tools.",
+    "inferred": "Not documented; inferred from files or from its name.",
+    "unknown": "Not documented, and not understood.",
+    "ours": "A term of this tool.",
+}
+
+
+class Entry(NamedTuple):
+    term: str
+    title: str
+    what: str
+    why: str
+    basis: str
+    aliases: tuple[str, ...] = ()
+
+    @property
+    def certainty(self) -> str:
+        return BASES[self.basis]
+
+    @property
+    def text(self) -> str:
+        return f"{self.what} {self.why} {self.certainty}"
+
+
+def _basis(term: str, tables: dict[str, Any]) -> str:
+    while term and "basis" not in tables.get(term, ()):
+        term = term.rpartition(".")[0]
+    return str(tables[term]["basis"]) if term else ""
+
+
+@cache
+def entries() -> dict[str, Entry]:
+    tables: dict[str, Any] = {}
+    for path in sorted(Path(__file__).parent.glob("*.toml")):
+        tables |= tomllib.loads(path.read_text(encoding="utf-8"))
+    return {
+        term: Entry(
+            term,
+            table.get("title", term.rpartition(".")[2]),
+            table["what"],
+            table["why"],
+            _basis(term, tables),
+            tuple(table.get("aliases", ())),
+        )
+        for term, table in tables.items()
+    }
+
+
+def entry(term: str) -> Entry | None:
+    return entries().get(term)

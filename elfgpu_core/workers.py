@@ -1,0 +1,146 @@
+"""Spreads work on images over the cores, and gives the results in order."""
+
+from __future__ import annotations
+
+import os
+import sys
+from collections import deque
+from collections.abc import Callable, Generator, Iterable, Iterator
+from itertools import islice
+from typing import TYPE_CHECKING, Any, TypeVar
+
+from elfgpu_core.compression import CACHE
+from elfgpu_core.model import Image, Kernel
+
+if TYPE_CHECKING:
+    from concurrent.futures import Executor, Future
+
+T = TypeVar("T")
+R = TypeVar("R")
+
+_IMAGES_A_ROUND = 4096  # workers know only the images that were found before they were forked
+_BYTES_A_TASK = 4 << 20
+_BYTES_WORTH_WORKERS = 64 << 20
+_TASKS_AHEAD = 4  # for each worker
+
+# In a worker process: the function and the tasks, inherited rather than pickled.
+_inherited: tuple[Callable[[Image], Any], list[list[Image]]]
+
+
+def usable_cores() -> int:
+    if hasattr(os, "sched_getaffinity"):
+        return len(os.sched_getaffinity(0))
+    return os.cpu_count() or 1
+
+
+def in_order(pool: Executor, work: Callable[[T], R], items: Iterable[T], ahead: int) -> Iterator[R]:
+    """Like `pool.map`, but only a few results wait at a time. Shuts the pool down."""
+    waiting: deque[Future[R]] = deque()
+    try:
+        for item in items:
+            waiting.append(pool.submit(work, item))
+            if len(waiting) > ahead:
+                yield waiting.popleft().result()
+        while waiting:
+            yield waiting.popleft().result()
+    finally:
+        pool.shutdown(cancel_futures=True)
+
+
+def _tasks(images: list[Image]) -> list[list[Image]]:
+    """Images that share a compressed stream stay together, so that it is unpacked once."""
+    tasks: list[list[Image]] = []
+    size = _BYTES_A_TASK
+    for image in images:
+        if size >= _BYTES_A_TASK and not (tasks and image.stored is tasks[-1][-1].stored):
+            tasks.append([])
+            size = 0
+        tasks[-1].append(image)
+        size += image.size
+    return tasks
+
+
+def _start_worker(work: Callable[[Image], Any], tasks: list[list[Image]]) -> None:
+    import gc
+    import multiprocessing
+    import signal
+    import threading
+
+    def exit_with_parent() -> None:
+        if parent := multiprocessing.parent_process():
+            parent.join()
+            os._exit(1)
+
+    global _inherited  # noqa: PLW0603
+    _inherited = (work, tasks)
+    signal.set_wakeup_fd(-1)
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # the parent winds the pool down
+    signal.signal(signal.SIGTERM, signal.SIG_DFL)
+    gc.disable()  # a collection would touch, and so copy, all inherited memory
+    CACHE.resize(0)
+    threading.Thread(target=exit_with_parent, daemon=True).start()
+
+
+def _run_task(index: int) -> list[Any]:
+    work, tasks = _inherited
+    return [work(image) for image in tasks[index]]
+
+
+def _in_processes(work: Callable[[Image], R], images: list[Image], jobs: int) -> Iterator[R]:
+    import multiprocessing
+    import warnings
+    from concurrent.futures import BrokenExecutor, ProcessPoolExecutor
+
+    # A worker takes no lock that another thread may have held, but the cache's, which it renews.
+    warnings.filterwarnings("ignore", "This process .* is multi-threaded", DeprecationWarning)
+    tasks, done = _tasks(images), 0
+    jobs = min(jobs, len(tasks))
+    try:
+        context = multiprocessing.get_context("fork")
+        pool = ProcessPoolExecutor(jobs, context, _start_worker, (work, tasks))
+        for results in in_order(pool, _run_task, range(len(tasks)), jobs * _TASKS_AHEAD):
+            done += len(results)
+            yield from results
+    except (BrokenExecutor, OSError, NotImplementedError):
+        yield from map(work, images[done:])  # processes are not to be had, or one was killed
+
+
+def _in_threads(work: Callable[[Image], R], images: list[Image], jobs: int) -> Iterator[R]:
+    from concurrent.futures import ThreadPoolExecutor
+
+    return in_order(ThreadPoolExecutor(jobs), work, images, jobs * _TASKS_AHEAD)
+
+
+def map_images(
+    work: Callable[[Image], R], images: Iterable[Image], jobs: int | None = None
+) -> Generator[tuple[Image, R], None, None]:
+    """`work` may run in another process: it must not raise, report or demangle.
+
+    Close the generator to stop the workers early.
+    """
+    jobs, remaining = jobs or usable_cores(), iter(images)
+    while batch := list(islice(remaining, _IMAGES_A_ROUND)):
+        total, done = sum(image.size for image in batch), 0
+        results: Iterator[R] = map(work, batch)
+        if jobs > 1 and total >= _BYTES_WORTH_WORKERS:
+            # The first result also does the imports, which a forked process should not have to.
+            first = work(batch[0])
+            spread = _in_processes if sys.platform == "linux" else _in_threads
+            results = _after(first, spread(work, batch[1:], jobs) if batch[1:] else iter(()))
+        for result, image in zip(results, batch, strict=True):
+            done += image.size
+            image.session.progress("Reading images", done, total)
+            yield image, result
+
+
+def _after(first: R, rest: Iterator[R]) -> Iterator[R]:
+    yield first
+    yield from rest
+
+
+def load_kernels(
+    images: Iterable[Image], jobs: int | None = None, hashes: bool = False
+) -> Generator[tuple[Image, list[Kernel]], None, None]:
+    """Each image with its kernels, which it does not keep. `hashes` prepares `code_sha256`."""
+    for image, scan in map_images(lambda image: image.scan_kernels(hashes), images, jobs):
+        yield image, image.adopt_kernels(scan)

@@ -1,0 +1,15 @@
+"""The command line and the explorer."""
+
+__version__ = "0.1.0"
+__all__ = ["explore"]
+
+TYPE_CHECKING = False  # `--version` must not pay for importing typing
+if TYPE_CHECKING:
+    from elfgpu_core.inputs import Inputs
+
+
+def explore(source: "Inputs", *, at: str | None = None, scan: bool = True) -> None:
+    """Opens the explorer on anything that `elfgpu_core.open` takes, until it is quit."""
+    from elfgpu_tui.app import Explorer
+
+    Explorer(source, at=at, scan=scan).run()

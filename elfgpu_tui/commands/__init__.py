@@ -1,0 +1,71 @@
+"""The commands. Each is a module with `configure(parser)`, `run(args, report)` and `EXAMPLES`."""
+
+import argparse
+import sys
+from importlib import import_module
+from types import ModuleType
+from typing import NoReturn
+
+from elfgpu_core import Error
+from elfgpu_core.text import inert
+from elfgpu_tui.output.report import USAGE, OutputError, Report
+
+COMMANDS = {
+    "archs": "the targets, one a line",
+    "list": "every image",
+    "kernels": "every kernel, with its resources",
+    "show": "a node of the tree, with its fields and children",
+    "find": "kernels, symbols, sections and attributes by name",
+    "export": "write images, or any node's bytes, to a folder",
+    "check": "whether it will run on a GPU, and why",
+    "size": "where the bytes go",
+    "diff": "what changed between two builds",
+    "disasm": "a kernel's instructions",
+    "explain": "what a structure, field, attribute or target means",
+    "devices": "the GPUs of this machine",
+    "completion": "a completion script for bash, zsh or fish",
+}
+
+
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        self.exit(USAGE, f"{self.prog}: {inert(message)} (see {self.prog} --help)\n")
+
+
+def module_of(name: str | None) -> ModuleType:
+    """No name is the explorer."""
+    return import_module(f"{__name__}.{name or 'explore'}_command")
+
+
+def parser_of(name: str | None) -> argparse.ArgumentParser:
+    module = module_of(name)
+    parser = _Parser(
+        prog=f"elfgpu-tui {name}" if name else "elfgpu-tui",
+        description=module.__doc__,
+        epilog="examples:" + module.EXAMPLES,
+        formatter_class=argparse.RawDescriptionHelpFormatter,
+        allow_abbrev=False,  # an abbreviation would break when a flag is added
+    )
+    module.configure(parser)
+    return parser
+
+
+def run(arguments: list[str]) -> int:
+    name = arguments[0] if arguments and arguments[0] in COMMANDS else None
+    rest, parser = arguments[1:] if name else arguments, parser_of(name)
+    try:
+        args = parser.parse_args(rest) if "--" in rest else parser.parse_intermixed_args(rest)
+    except SystemExit as stop:
+        return int(stop.code or 0)
+    try:
+        with Report(as_json=getattr(args, "json", False)) as report:
+            try:
+                module_of(name).run(args, report)
+            except Error as error:
+                report.fail(str(error))
+            return report.finish()
+    except OutputError as error:
+        if error.is_closed_pipe:
+            return 0
+        print(f"elfgpu-tui: cannot write the output: {error}", file=sys.stderr)
+        return USAGE

@@ -1,0 +1,49 @@
+"""Explore the CUDA and ROCm code inside a binary. When output is no terminal, print a summary."""
+
+import os
+from argparse import ArgumentParser, Namespace
+
+from elfgpu_core import UsageError
+from elfgpu_core.text import did_you_mean
+from elfgpu_tui import __version__
+from elfgpu_tui.commands import COMMANDS, options
+from elfgpu_tui.output.report import Report
+
+DEMO = os.path.join(os.path.dirname(os.path.dirname(__file__)), "demo", "libdemo.so")
+
+EXAMPLES = """
+  elfgpu-tui --demo
+  elfgpu-tui libtorch_cuda.so
+  elfgpu-tui archs torch-2.11.0-cp312-cp312-manylinux_2_28_x86_64.whl
+  elfgpu-tui kernels lib.so --target sm_90 --sort registers
+  elfgpu-tui check lib.so --gpu 'rtx 5090'
+  elfgpu-tui export lib.so -o cubins --target sm_90a
+
+exit status: 0 done, 1 the answer is no, 2 wrong usage or unreadable input, 3 partly damaged
+"""
+
+
+def configure(parser: ArgumentParser) -> None:
+    parser.usage = "%(prog)s [PATH ...] [--at ADDRESS] [--demo]\n       %(prog)s COMMAND ..."
+    commands = "".join(f"\n  {name:<11} {text}" for name, text in COMMANDS.items())
+    parser.description = f"{__doc__}\n\ncommands, each with its own --help:{commands}"
+    options.add_paths(parser, "*")
+    parser.add_argument("--at", metavar="ADDRESS", help="start at this node")
+    parser.add_argument("--demo", action="store_true", help="open the bundled sample")
+    parser.add_argument("--version", action="version", version=f"%(prog)s {__version__}")
+    options.add_json(parser)
+
+
+def run(args: Namespace, report: Report) -> None:
+    paths = [DEMO] * args.demo + args.paths
+    if paths and not os.path.lexists(paths[0]) and (hint := did_you_mean(paths[0], COMMANDS)):
+        raise UsageError(f"{paths[0]}: no such file or command{hint}")
+    if report.is_terminal and not args.json:
+        from elfgpu_tui.launch import launch
+
+        return launch(paths, args, report)
+    if not paths:
+        raise UsageError("name a file, or try --demo (see elfgpu-tui --help)")
+    from elfgpu_tui.commands.summary_text import print_summary
+
+    return print_summary(report, paths, args)

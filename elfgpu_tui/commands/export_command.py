@@ -1,0 +1,67 @@
+"""Write images to a folder, decompressed, with a manifest.json that lists them.
+
+A cubin equals what `cuobjdump -xelf` writes, and a code object what
+`clang-offload-bundler --unbundle` writes.
+"""
+
+from argparse import ArgumentParser, Namespace
+
+from elfgpu_core import Image, Node
+from elfgpu_core.export import MANIFEST, AlreadyThere, chosen_by, export
+from elfgpu_core.text import byte_size, counted
+from elfgpu_tui.commands import options
+from elfgpu_tui.output.report import Report
+
+EXAMPLES = """
+  elfgpu-tui export libtorch_cuda.so -o cubins --target sm_90a
+  elfgpu-tui export libtorch_cuda.so -o cubins --target H100 --kernel flash_fwd
+  elfgpu-tui export lib.so -o parts --at .nv_fatbin/0/sm_90/.nv.info
+"""
+
+
+def configure(parser: ArgumentParser) -> None:
+    options.add_paths(parser)
+    text = "the folder to write to; it is created if needed"
+    parser.add_argument("-o", "--output", required=True, metavar="DIR", help=text)
+    text = "only the images at this address, or the bytes of this node; may be repeated"
+    parser.add_argument("--at", action="append", default=[], metavar="ADDRESS", help=text)
+    parser.add_argument("--raw", action="store_true", help="write images as they are stored")
+    parser.add_argument("--force", action="store_true", help="replace files that are there")
+    options.add_filters(parser)
+    options.add_json(parser)
+
+
+def run(args: Namespace, report: Report) -> None:
+    selection = options.selection_of(args)
+    binary = report.open(args.paths, args.scan)
+    items: list[Image | Node] = []
+    if args.at and any(binary.files()):
+        chosen = [item for address in args.at for item in chosen_by(binary.node(address))]
+        items += selection.images((item for item in chosen if isinstance(item, Image)), args.jobs)
+        items += (item for item in chosen if isinstance(item, Node))
+    else:
+        items += selection.images(binary.iter_images(keep=False), args.jobs)
+    try:
+        result = export(
+            items,
+            args.output,
+            raw=args.raw,
+            force=args.force,
+            jobs=args.jobs,
+            progress=lambda done, total: report.progress("Exporting", done, total),
+        )
+    except AlreadyThere as conflict:
+        return report.fail(f"{conflict}; nothing was written. Use --force, or another folder")
+    for problem in result.problems:
+        report.problem(problem)
+    if result.failure:
+        report.fail(result.failure)
+    if args.json:
+        report.json(files=[file._asdict() for file in result.files])
+    if sizes := {file.path: file.size for file in result.files}:
+        what = counted(len(sizes), "file") if len(sizes) > 1 else next(iter(sizes))
+        size = byte_size(sum(sizes.values()))
+        report.line(f"Wrote {what} ({size}) to {args.output}, listed in {MANIFEST}")
+    if not items:
+        report.found_nothing(binary, args.paths, selection)
+    return None

@@ -1,0 +1,110 @@
+"""List every kernel of every cubin and code object, with its resources.
+
+On AMD, REGS counts VGPRs, SHARED is LDS and STACK is scratch. SPILLS counts spill and refill
+instructions on NVIDIA, and spilled registers on AMD. A dash is a figure that the file does not
+settle.
+"""
+
+import re
+from argparse import ArgumentParser, Namespace
+from collections.abc import Iterable, Iterator
+from itertools import chain
+from operator import attrgetter
+
+from elfgpu_core import Kernel, UsageError
+from elfgpu_core.model.kernel import spills_of
+from elfgpu_core.target import hardware_order
+from elfgpu_core.text import did_you_mean
+from elfgpu_tui.commands import options
+from elfgpu_tui.output.report import Report
+from elfgpu_tui.output.table import Column, Row, batched, print_rows, print_table
+
+EXAMPLES = """
+  elfgpu-tui kernels libtorch_cuda.so --target sm_90 --sort registers | head
+  elfgpu-tui kernels librocsparse.so.0 --kernel 'csrmv*' --csv
+  elfgpu-tui kernels build/lib.so --json --hash > before.json
+"""
+
+_FIGURES = (
+    "registers shared_bytes stack_bytes code_bytes param_bytes spill_sites "
+    "sgprs agprs vgpr_spills sgpr_spills wavefront_size"
+).split()
+KEYS = ["file", "address", "image", "target", "origin", "name", "demangled", *_FIGURES]
+
+
+def configure(parser: ArgumentParser) -> None:
+    options.add_paths(parser)
+    options.add_filters(parser)
+    text = "registers, shared, stack, spills, code or another JSON key; figures sort largest first"
+    parser.add_argument("--sort", metavar="KEY", help=text)
+    parser.add_argument("--hash", action="store_true", help="add the SHA-256 of each one's code")
+    options.add_json(parser, csv=True)
+
+
+def _rows(kernels: list[Kernel], hashes: bool) -> list[Row]:
+    kernels[0].image.session.demangle.prepare(kernel.name for kernel in kernels)
+    figures, rows = attrgetter(*_FIGURES), []
+    for kernel in kernels:
+        image = kernel.image
+        place = (image.file, kernel.address, image.address, image.target, image.origin)
+        row = dict(
+            zip(KEYS, (*place, kernel.name, kernel.demangled, *figures(kernel.facts)), strict=True)
+        )
+        if hashes:
+            row["code_sha256"] = kernel.code_sha256
+        rows.append(row)
+    return rows
+
+
+def _sort_key(typed: str) -> str:
+    spellings = {key: key for key in (*KEYS, "spills")}
+    spellings |= {key.removesuffix("_bytes"): key for key in KEYS}
+    spellings |= {"regs": "registers", "vgprs": "registers", "size": "code_bytes"}
+    spellings |= {"smem": "shared_bytes", "lds": "shared_bytes", "scratch": "stack_bytes"}
+    if key := spellings.get(re.sub(r"[\s-]+", "_", typed.strip().lower())):
+        return key
+    hint = did_you_mean(typed, spellings) or f"; the keys are {', '.join(KEYS)}"
+    raise UsageError(f"cannot sort by {typed}{hint}")
+
+
+def _sorted(kernels: Iterable[Kernel], key: str) -> list[Kernel]:
+    if key == "target":
+        return sorted(kernels, key=lambda kernel: hardware_order(kernel.target))
+    if key in (*_FIGURES, "spills"):
+        return sorted(kernels, key=lambda k: 1 if (value := getattr(k, key)) is None else -value)
+    return sorted(kernels, key=lambda kernel: str(getattr(kernel, key)))
+
+
+def _print_text(report: Report, rows: Iterator[Row], with_file: bool, hashes: bool) -> int:
+    def spills(row: Row) -> int | None:
+        return spills_of(row["spill_sites"], row["vgpr_spills"], row["sgpr_spills"])
+
+    first = ["file"] * with_file + ["address"] + ["code_sha256"] * hashes
+    columns = [Column(key.upper()) for key in (*first, "target")]
+    columns += [Column(title, is_number=True) for title in "REGS SHARED STACK SPILLS CODE".split()]
+    keys = (*first, "target", "registers", "shared_bytes", "stack_bytes")
+    cells = (
+        [*(row[k] for k in keys), spills(row), row["code_bytes"], row["demangled"]] for row in rows
+    )
+    return print_table(report, [*columns, Column("KERNEL")], cells)
+
+
+def run(args: Namespace, report: Report) -> None:
+    selection = options.selection_of(args)
+    sort_key = None if args.sort is None else _sort_key(args.sort)
+    binary = report.open(args.paths, args.scan)
+    groups = selection.kernels(binary.iter_images(keep=False), args.jobs, args.hash)
+    if sort_key:
+        groups = batched(_sorted(chain.from_iterable(groups), sort_key))
+    count = print_rows(
+        report,
+        args,
+        "kernels",
+        KEYS + ["code_sha256"] * args.hash,
+        (_rows(kernels, args.hash) for kernels in groups),
+        lambda rows: _print_text(report, rows, not binary.is_one_file, args.hash),
+    )
+    if not count and selection.saw_images and not selection.is_active:
+        report.note(selection.why_nothing())
+    elif not count:
+        report.found_nothing(binary, args.paths, selection)

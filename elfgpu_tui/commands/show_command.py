@@ -1,0 +1,113 @@
+"""Show a node of the tree: its fields with their bytes, and its children.
+
+Offsets count from the start of the enclosing image, or of the file outside one.
+"""
+
+import math
+from argparse import ArgumentParser, ArgumentTypeError, Namespace
+from typing import Any
+
+from elfgpu_core import Field, Node, Problem
+from elfgpu_core.text import counted
+from elfgpu_tui.commands import options
+from elfgpu_tui.output.report import Report
+
+EXAMPLES = """
+  elfgpu-tui show lib.so
+  elfgpu-tui show lib.so .nv_fatbin/0/sm_90/kernels/0
+  elfgpu-tui show kernel.cubin .nv.info --depth all --json
+"""
+
+_WIDEST_VALUE = 18
+
+
+def _depth(typed: str) -> float:
+    if typed.strip().lower() == "all":
+        return math.inf
+    if not typed.strip().isdecimal():
+        raise ArgumentTypeError(f"{typed} is neither a whole number nor `all`")
+    return int(typed)
+
+
+def configure(parser: ArgumentParser) -> None:
+    options.add_paths(parser, 1)
+    text = "as the other commands print it (default: the file itself)"
+    parser.add_argument("address", nargs="?", default=".", metavar="ADDRESS", help=text)
+    text = "how many levels of children to show (default: 1)"
+    parser.add_argument("--depth", type=_depth, default=1, metavar="N|all", help=text)
+    options.add_json(parser)
+
+
+def _fields(node: Node, report: Report) -> tuple[Field, ...]:
+    for message in node.errors:
+        report.problem(Problem(node.file, node.address, message))
+    return node.fields
+
+
+def _as_json(node: Node, depth: float, report: Report) -> dict[str, Any]:
+    keys = ("name", "value", "text", "offset", "size", "bits", "link")
+    return {
+        "file": node.file,
+        "address": node.address,
+        "label": node.label,
+        "kind": node.kind,
+        "offset": node.offset,
+        "size": node.size,
+        "fields": [{key: getattr(field, key) for key in keys} for field in _fields(node, report)],
+        "children": [_as_json(c, depth - 1, report) for c in node.iter_children()] if depth else [],
+    }
+
+
+def _place(field: Field) -> str:
+    if field.bits:
+        lowest, width = field.bits
+        return f"bit {lowest}" if width == 1 else f"bits {lowest}-{lowest + width - 1}"
+    return "" if field.span is None else f"{field.span.start:#x}+{field.span.size}"
+
+
+def _print_fields(node: Node, report: Report, indent: str) -> None:
+    rows = [
+        (_place(field), "  " * bool(field.bits) + field.name, field.raw_text, field)
+        for field in _fields(node, report)
+    ]
+    widths = [max((len(row[column]) for row in rows), default=0) for column in range(3)]
+    for place, name, raw, field in rows:
+        cells = [
+            place.ljust(widths[0]),
+            name.ljust(widths[1]),
+            raw.ljust(min(widths[2], _WIDEST_VALUE)),
+        ]
+        place, name, raw = (cell + "  " if cell else "" for cell in cells)  # noqa: PLW2901
+        text = (field.text, "red" if field.term == "error" else None)
+        link = (f"  -> {field.link}" if field.link else "", "dim")
+        report.line(indent, (place, "dim"), (name, "cyan"), raw, text, link)
+
+
+def _print(node: Node, depth: float, report: Report, indent: str = "") -> None:
+    for child in node.iter_children() if depth else ():
+        label = (child.label, "red" if child.kind == "error" else "bold" if depth > 1 else None)
+        report.line(indent, label, (f"  [{child.address}]", "dim"))
+        # Reading the fields of the last level could mean decompressing every image of a file.
+        if depth > 1 or child.kind == "error":
+            _print_fields(child, report, indent + "    ")
+        _print(child, depth - 1, report, indent + "  ")
+
+
+def run(args: Namespace, report: Report) -> None:
+    binary = report.open(args.paths, args.scan)
+    if not any(binary.files()):
+        return report.found_nothing(binary, args.paths)
+    node = binary.node(args.address)
+    if args.json:
+        report.json(node=_as_json(node, args.depth, report))
+    else:
+        report.line((node.label, "bold"), (f"  [{node.address}]", "dim"))
+        extent = f"{counted(node.size, 'byte')} at {node.offset:#x} of the {node.span.source.title}"
+        report.line((f"{node.kind}, {extent}", "dim"))
+        _print_fields(node, report, "  ")
+        if args.depth and not node.is_leaf:
+            report.line()
+        _print(node, args.depth, report)
+    if node is binary.root and not any(binary.iter_images()):
+        report.found_nothing(binary, args.paths)
+    return None

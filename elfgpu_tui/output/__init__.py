@@ -1,0 +1,1 @@
+"""What commands print with: the report, tables, CSV and progress."""

@@ -1,0 +1,164 @@
+"""One command's output and exit status."""
+
+from __future__ import annotations
+
+import os
+import sys
+from collections.abc import Iterable, Sequence
+from typing import TYPE_CHECKING
+
+from elfgpu_core import Binary, Problem
+from elfgpu_core.text import inert
+from elfgpu_tui.output.progress import ProgressLine
+
+if TYPE_CHECKING:
+    from elfgpu_core.analysis.selection import Selection
+
+DONE, ANSWER_IS_NO, USAGE, DAMAGED = 0, 1, 2, 3
+SCHEMA = 1
+_MOST_PROBLEMS_PRINTED = 50
+_STYLES = {"bold": "1", "dim": "2", "red": "31", "green": "32", "yellow": "33", "cyan": "36"}
+
+
+class OutputError(Exception):
+    def __init__(self, error: OSError) -> None:
+        super().__init__(error.strerror)
+        self.is_closed_pipe = isinstance(error, BrokenPipeError)
+
+
+class Report:
+    """Results go to stdout, problems to stderr. In JSON mode, lines of text are dropped."""
+
+    def __init__(self, as_json: bool) -> None:
+        self.as_json = as_json
+        self.is_terminal = sys.stdout.isatty()
+        self.progress = ProgressLine()
+        self._colour = self.is_terminal and not os.environ.get("NO_COLOR")
+        self._colour &= os.environ.get("TERM") != "dumb"
+        self._binaries: list[Binary] = []
+        self._problems: list[Problem] = []
+        self._failures: list[str] = []
+        self._notes: list[str] = []
+        self._answer_is_no = False
+        self._json_started = False
+        self._in_json_list = False
+
+    def __enter__(self) -> Report:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.progress.clear()
+        for binary in self._binaries:
+            binary.close()
+
+    def open(self, paths: Sequence[str], scan: bool = True) -> Binary:
+        """Whatever goes wrong with these inputs is reported by `finish`."""
+        self._binaries.append(Binary(paths, scan, self.progress))
+        return self._binaries[-1]
+
+    # Results
+
+    def write(self, data: bytes) -> None:
+        if self.is_terminal:
+            self.progress.clear()
+        try:
+            sys.stdout.buffer.write(data)
+            if self.is_terminal or not data:
+                sys.stdout.flush()
+        except OSError as error:
+            # Or Python would try again at exit, and complain.
+            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+            raise OutputError(error) from None
+
+    def styled(self, text: str, style: str | None) -> str:
+        """The text made inert, and in colour where that is wanted."""
+        text = inert(text)
+        return f"\x1b[{_STYLES[style]}m{text}\x1b[0m" if style and self._colour and text else text
+
+    def line(self, *pieces: str | tuple[str, str | None]) -> None:
+        """Each piece is text, or text and its style."""
+        if not self.as_json:
+            parts = (inert(p) if isinstance(p, str) else self.styled(*p) for p in pieces)
+            text = "".join(parts).rstrip(" ") + "\n"
+            self.write(text.encode(sys.stdout.encoding or "utf-8", "backslashreplace"))
+
+    def json(self, **values: object) -> None:
+        """Adds keys to the one JSON object."""
+        from elfgpu_tui.output.encoding import json_bytes
+
+        for key, value in values.items():
+            self._open_key(key)
+            self.write(json_bytes(value))
+
+    def json_rows(self, key: str, batches: Iterable[Sequence[object]]) -> int:
+        """Adds a list, streamed batch by batch. Returns its length."""
+        from elfgpu_tui.output.encoding import json_bytes
+
+        self._open_key(key)
+        self.write(b"[")
+        self._in_json_list, count = True, 0
+        for batch in batches:
+            if batch:
+                self.write(b",\n" if count else b"\n")
+                self.write(json_bytes(batch)[1:-1])
+                count += len(batch)
+        return count
+
+    def _open_key(self, key: str) -> None:
+        before = "" if self._json_started else f'{{"schema":{SCHEMA}'
+        self.write(f'{before}{"]" * self._in_json_list},\n"{key}":'.encode())
+        self._json_started, self._in_json_list = True, False
+
+    # The outcome
+
+    def note(self, message: str) -> None:
+        """A remark for stderr that does not change the exit status."""
+        self._notes.append(message)
+
+    def answer_is_no(self, message: str | None = None) -> None:
+        self._answer_is_no = True
+        if message:
+            self.note(message)
+
+    def found_nothing(
+        self, binary: Binary, paths: Sequence[str], selection: Selection | None = None
+    ) -> None:
+        """Says why there is no result: no match, or no GPU code at all."""
+        self._answer_is_no = True
+        unreadable = {problem.file for problem in binary.unreadable}
+        names = ", ".join(path for path in paths if path not in unreadable)
+        if selection and selection.saw_images:
+            self.note(f"{names}: {selection.why_nothing()}")
+        elif binary.problems:
+            self.note(f"{names}: no GPU code in what could be read")
+        elif names and not binary.elsewhere and not (binary.is_one_file and unreadable):
+            self.note(f"{names}: no GPU code: no cubin, PTX or AMD code object")
+
+    def problem(self, problem: Problem) -> None:
+        """Damage that the command found itself. A binary's own is collected without this."""
+        self._problems.append(problem)
+
+    def fail(self, message: str) -> None:
+        """Wrong usage, or nothing could be done."""
+        self._failures.append(message)
+
+    def finish(self) -> int:
+        unreadable = [problem for binary in self._binaries for problem in binary.unreadable]
+        elsewhere = [problem for binary in self._binaries for problem in binary.elsewhere]
+        found = (p for binary in self._binaries for p in (*binary.changes(), *binary.problems))
+        damage = list(dict.fromkeys([*found, *self._problems]))
+        problems = [*unreadable, *damage, *elsewhere]
+        if self.as_json:
+            failures = [{"file": None, "address": None, "message": m} for m in self._failures]
+            self.json(problems=[problem._asdict() for problem in problems] + failures)
+            self.write(b"}\n")
+        self.write(b"")
+        self.progress.clear()
+        messages = [str(problem) for problem in problems[:_MOST_PROBLEMS_PRINTED]]
+        if rest := problems[_MOST_PROBLEMS_PRINTED:]:
+            messages.append(f"and {len(rest):,} more problems; --json lists them all")
+        for message in (*messages, *self._notes, *self._failures):
+            print(f"elfgpu-tui: {inert(message)}", file=sys.stderr)
+        if unreadable or self._failures:
+            return USAGE
+        return DAMAGED if damage else ANSWER_IS_NO if self._answer_is_no else DONE

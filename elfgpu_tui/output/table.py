@@ -1,0 +1,74 @@
+"""Rows for people, in aligned columns, and the same rows as JSON or CSV."""
+
+from argparse import Namespace
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from itertools import chain, islice
+from typing import Any, NamedTuple, TypeVar
+
+from elfgpu_core.text import inert
+from elfgpu_tui.output.report import Report
+
+T = TypeVar("T")
+Row = dict[str, Any]
+
+# Rows stream, so widths come from the first ones. A later, wider cell widens its column.
+_ROWS_MEASURED = 2000
+
+
+class Column(NamedTuple):
+    title: str
+    is_number: bool = False
+
+
+def batched(items: Iterable[T], size: int = 256) -> Iterator[list[T]]:
+    rest = iter(items)
+    while batch := list(islice(rest, size)):
+        yield batch
+
+
+def cell(value: object) -> str:
+    return "-" if value is None else inert(value) if isinstance(value, str) else str(value)
+
+
+def print_table(
+    report: Report, columns: Sequence[Column], rows: Iterable[Sequence[object]], indent: str = ""
+) -> int:
+    """Returns the number of rows. Without any, not even the titles are printed."""
+    texts = ([cell(value) for value in row] for row in rows)
+    first = list(islice(texts, _ROWS_MEASURED))
+    if not first:
+        return 0
+    titles = [column.title for column in columns]
+    widths = [max(map(len, cells)) for cells in zip(titles, *first, strict=True)]
+    pads = [str.rjust if column.is_number else str.ljust for column in columns]
+    last, count = len(columns) - 1, -1
+    for count, row in enumerate(chain([titles], first, texts)):
+        for index, text in enumerate(row):
+            if index < last or columns[index].is_number:
+                widths[index] = max(widths[index], len(text))
+                row[index] = pads[index](text, widths[index])
+        report.line(indent, ("  ".join(row), None if count else "bold"))
+    return count
+
+
+def print_rows(
+    report: Report,
+    args: Namespace,
+    key: str,
+    keys: Sequence[str],
+    batches: Iterable[list[Row]],
+    as_text: Callable[[Iterator[Row]], int],
+) -> int:
+    """Prints in the form that `args` asks for, and returns the number of rows."""
+    if args.json:
+        return report.json_rows(key, batches)
+    if not args.csv:
+        return as_text(chain.from_iterable(batches))
+    from elfgpu_tui.output.encoding import csv_bytes
+
+    count = 0
+    report.write(csv_bytes([keys]))
+    for batch in batches:
+        report.write(csv_bytes(row.values() for row in batch))
+        count += len(batch)
+    return count
