@@ -10,11 +10,11 @@ ET_REL = 1
 EM_CUDA, EM_AMDGPU = 190, 224
 SHT_NULL, SHT_PROGBITS, SHT_SYMTAB, SHT_STRTAB, SHT_RELA = 0, 1, 2, 3, 4
 SHT_HASH, SHT_DYNAMIC, SHT_NOTE, SHT_NOBITS, SHT_REL = 5, 6, 7, 8, 9
-SHT_DYNSYM, SHT_SYMTAB_SHNDX = 11, 18
-SHF_ALLOC, SHF_EXECINSTR, SHF_INFO_LINK = 0x2, 0x4, 0x40
-SHN_XINDEX = 0xFFFF
+SHT_DYNSYM, SHT_GROUP, SHT_SYMTAB_SHNDX, SHT_GNU_HASH = 11, 17, 18, 0x6FFFFFF6
+SHF_WRITE, SHF_ALLOC, SHF_EXECINSTR, SHF_INFO_LINK, SHF_TLS = 0x1, 0x2, 0x4, 0x40, 0x400
+SHN_LORESERVE, SHN_XINDEX = 0xFF00, 0xFFFF
 STT_OBJECT, STT_FUNC, STT_SECTION = 1, 2, 3
-PT_LOAD, PT_NOTE = 1, 4
+PT_LOAD, PT_DYNAMIC, PT_NOTE = 1, 2, 4
 
 Word = Annotated[int, Stored("Q", narrow="I")]
 SignedWord = Annotated[int, Stored("q", narrow="i")]
@@ -146,3 +146,7 @@ def layouts(narrow: bool = False, byte_order: str = "<") -> Layouts:
         Layout("elf.symbol", Symbol, byte_order=byte_order, narrow=narrow, order=symbol_order),
         Layout("elf.note", NoteHeader, byte_order=byte_order),
     )
+
+
+# As GPU images have them: 64-bit and little-endian.
+HEADER, SECTION, SEGMENT, SYMBOL, NOTE = layouts(False, "<")[2:]

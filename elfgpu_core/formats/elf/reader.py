@@ -1,8 +1,9 @@
 """Reads the tables of an ELF file of any class and byte order, each when it is first needed."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
+from copy import copy
 from struct import Struct
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 from elfgpu_core.errors import FormatError
 from elfgpu_core.formats.elf import layouts as elf
@@ -27,6 +28,9 @@ def machine_of(head: bytes) -> int | None:
 
 
 class Elf:
+    # Why a table is missing from a `salvaged` file, by the name of its node.
+    losses: Mapping[str, str] = {}
+
     def __init__(self, span: Span, machine: int | None = None) -> None:
         self.span = span
         self.ident = ident = elf.IDENT.read(span)
@@ -45,6 +49,35 @@ class Elf:
                 f"the ELF header has e_machine {self.header.e_machine}, not {machine}"
             )
         self._strings: dict[int, bytes] = {}
+
+    def salvaged(self) -> Self:
+        """The same file, with each damaged table cut down to the records that can be read."""
+        file, header, losses = copy(self), self.header, dict(self.losses)
+        try:
+            file.segment_table = self.segment_table
+        except FormatError as error:
+            losses["segments"] = str(error)
+            file.segment_table = self._rest(
+                header.e_phoff, header.e_phnum, self.layouts.segment.size
+            )
+        try:
+            file.section_table = self.section_table
+        except FormatError as error:
+            losses["sections"] = str(error)
+            file.section_table = self._rest(
+                header.e_shoff, header.e_shnum, self.layouts.section.size
+            )
+        try:
+            file.section_strings = file.section_strings
+        except FormatError as error:
+            losses.setdefault("sections", f"the section names can't be read: {error}")
+            file.section_strings = b""
+        file.losses = losses
+        return file if losses else self
+
+    def _rest(self, at: int, count: int, size: int) -> Span:
+        there = self.span.clip(at, count * size)
+        return there.sub(0, there.size - there.size % size)
 
     @property
     def header_span(self) -> Span:
@@ -88,6 +121,21 @@ class Elf:
         if not 0 <= index < self.section_count:
             raise FormatError(f"section {index} is referred to, but there are {self.section_count}")
         return self.layouts.section.read(self.section_table, index * self.layouts.section.size)
+
+    def section_at(self, address: int) -> int | None:
+        """The index of the section that is loaded at this address."""
+        for index, section in enumerate(self.sections):
+            is_loaded = section.sh_flags & (elf.SHF_ALLOC | elf.SHF_TLS) == elf.SHF_ALLOC
+            if is_loaded and 0 <= address - section.sh_addr < section.sh_size:
+                return index
+        return None
+
+    def loaded_at(self, address: int, size: int, what: str = "data") -> Span:
+        """The bytes of the file that a segment loads at this address."""
+        for segment in self.segments:
+            if segment.p_type == elf.PT_LOAD and 0 <= address - segment.p_vaddr < segment.p_filesz:
+                return self.span.sub(address - segment.p_vaddr + segment.p_offset, size, what)
+        raise FormatError(f"{what} is at address {address:#x}, which no segment loads")
 
     def has_bytes(self, section_type: int, flags: int) -> bool:
         return section_type not in (elf.SHT_NULL, elf.SHT_NOBITS)

@@ -2,22 +2,23 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from functools import partial
 from typing import TYPE_CHECKING
 
 from elfgpu_core.address import join
+from elfgpu_core.errors import FormatError
 from elfgpu_core.formats.elf import layouts as elf
 from elfgpu_core.formats.elf import names
 from elfgpu_core.layout import named
 from elfgpu_core.lazy import once
-from elfgpu_core.node import Field, Node, fact
-from elfgpu_core.span import c_string
+from elfgpu_core.node import Field, Node, error_field, fact, with_gaps
+from elfgpu_core.span import Span, c_string
 
 if TYPE_CHECKING:
     from elfgpu_core.formats.elf.tree import ElfTree
 
-_DEMANGLED_AT_ONCE = 256
+DEMANGLED_AT_ONCE = 256
 
 
 class SymbolTable:
@@ -30,18 +31,36 @@ class SymbolTable:
 
     @once
     def symbols(self) -> list[elf.Symbol]:
-        return self._tree.elf.symbols(self._section)
+        return self._tree.elf.layouts.symbol.read_all(self._span)
+
+    @once
+    def _span(self) -> Span:
+        return self._tree.elf.span.clip(self._section.sh_offset, self._section.sh_size)
+
+    @once
+    def _strings_index(self) -> int:
+        """The table that `sh_link` names or, where that is none, the one of the usual name."""
+        file, link = self._tree.elf, self._section.sh_link
+        if link < file.section_count and file.sections[link].sh_type == elf.SHT_STRTAB:
+            return link
+        usual = ".dynstr" if self._section.sh_type == elf.SHT_DYNSYM else ".strtab"
+        return file.section_names.index(usual) if usual in file.section_names else 0
 
     def section_of(self, index: int) -> int | None:
-        """None for a symbol that is in no section."""
+        """None for a symbol that is in no section. Only ptxas puts sections at reserved indexes."""
         section = self.symbols[index].st_shndx
         if section == elf.SHN_XINDEX:
-            section = self._tree.elf.extended_index(index)
+            try:
+                section = self._tree.elf.extended_index(index)
+            except FormatError:
+                return None
+        elif section >= elf.SHN_LORESERVE and self._tree.elf.header.e_machine != elf.EM_CUDA:
+            return None
         return section if 0 < section < self._tree.elf.section_count else None
 
     def name(self, index: int) -> str:
         symbol = self.symbols[index]
-        name = c_string(self._tree.elf.strings(self._section.sh_link), symbol.st_name)
+        name = c_string(self._tree.strings(self._strings_index), symbol.st_name)
         if not name and elf.SYMBOL_TYPE.of(symbol.st_info) == elf.STT_SECTION:
             return self._tree.section_name(self.section_of(index) or 0)
         return name
@@ -56,13 +75,18 @@ class SymbolTable:
         table = self._tree.section_link(self._index)
         return join(table, index) if table and 0 <= index < len(self.symbols) else None
 
+    def prepare(self, indexes: Iterable[int]) -> None:
+        """Demangles these symbols' names in one go."""
+        self._tree.demangle.prepare(self.name(i) for i in indexes if i < len(self.symbols))
+
     def nodes(self) -> Iterator[Node]:
-        layout = self._tree.elf.layouts.symbol
-        table = self._tree.elf.content(self._section)
+        return with_gaps(self._span, self._records())
+
+    def _records(self) -> Iterator[Node]:
+        layout, table = self._tree.elf.layouts.symbol, self._span
         for index in range(len(self.symbols)):
-            if index % _DEMANGLED_AT_ONCE == 0:
-                batch = range(index, min(index + _DEMANGLED_AT_ONCE, len(self.symbols)))
-                self._tree.demangle.prepare(map(self.name, batch))
+            if index % DEMANGLED_AT_ONCE == 0:
+                self.prepare(range(index, index + DEMANGLED_AT_ONCE))
             span = layout.span(table, index * layout.size)
             label = f"{index}  {self.describe(index)}"
             yield Node(index, label, layout.term, span, fields=partial(self._fields, index))
@@ -72,6 +96,8 @@ class SymbolTable:
         name, section = self.name(index), self.section_of(index)
         if tree.demangle(name) != name:
             yield fact("demangled", tree.demangle(name), "elf.symbol.demangled")
+        if symbol.st_name and symbol.st_name >= len(tree.strings(self._strings_index)):
+            yield error_field(f"the name at {symbol.st_name:#x} is outside the string table")
         place = (
             tree.section_name(section) if section else named(tree.special_sections)(symbol.st_shndx)
         )
@@ -80,9 +106,12 @@ class SymbolTable:
             elf.SYMBOL_BINDING._replace(meaning=named(names.SYMBOL_BINDINGS)),
         )
         yield from layout.fields(
-            tree.elf.content(self._section),
+            self._span,
             index * layout.size,
             texts={"st_name": name or "no name", "st_shndx": place},
-            links={"st_shndx": tree.section_link(section) if section else None},
+            links={
+                "st_name": tree.string_link(self._strings_index, symbol.st_name),
+                "st_shndx": tree.section_link(section) if section else None,
+            },
             bits={"st_info": info_bits, "st_other": tree.symbol_other_bits(symbol)},
         )

@@ -1,15 +1,21 @@
 """An ELF file as nodes. Cubins and code objects subclass this to add what is theirs."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from functools import partial
-from typing import NamedTuple
+from itertools import chain
 
 from elfgpu_core.address import Names, escape, join
 from elfgpu_core.errors import FormatError
 from elfgpu_core.formats.elf import layouts as elf
 from elfgpu_core.formats.elf import names
+from elfgpu_core.formats.elf.contents import Content as Content
+from elfgpu_core.formats.elf.contents import standard_content, standard_note
+from elfgpu_core.formats.elf.dynamic_nodes import dynamic_nodes
 from elfgpu_core.formats.elf.reader import Elf, Note
+from elfgpu_core.formats.elf.relocation_nodes import Relocations
+from elfgpu_core.formats.elf.string_nodes import string_step
 from elfgpu_core.formats.elf.symbol_nodes import SymbolTable
+from elfgpu_core.formats.elf.table_layouts import table_layouts
 from elfgpu_core.layout import Bits, flag_names, named
 from elfgpu_core.lazy import once
 from elfgpu_core.model import Kernel, Part
@@ -20,14 +26,17 @@ from elfgpu_core.span import Span, c_string
 from elfgpu_core.text import byte_size
 
 VISIBILITY = Bits("visibility", 0, 2, named(names.VISIBILITIES))
+_SEGMENT_TYPE, _SEGMENT_FLAGS = named(names.SEGMENT_TYPES), flag_names(names.SEGMENT_FLAGS)
+_LISTED_SECTIONS = 24
 
 
-class Content(NamedTuple):
-    """What a section holds."""
+def _segment_title(segment: elf.Segment) -> str:
+    return f"{_SEGMENT_TYPE(segment.p_type)}  {_SEGMENT_FLAGS(segment.p_flags)}"
 
-    term: str
-    children: Callable[[], Iterable[Node]] | None = None
-    fields: Callable[[], Iterable[Field]] = tuple
+
+def segment_step(index: int) -> str:
+    """The step of a segment's content, which is a node only in a file without sections."""
+    return f"segment-{index}"
 
 
 def section_steps(file: Elf) -> list[str]:
@@ -39,14 +48,17 @@ def section_steps(file: Elf) -> list[str]:
 class ElfTree:
     section_types: Mapping[int, str] = names.SECTION_TYPES
     section_flags: Mapping[int, str] = names.SECTION_FLAGS
-    symbol_types: Mapping[int, str] = names.SYMBOL_TYPES
+    symbol_types: Mapping[int, str] = names.HOST_SYMBOL_TYPES
     special_sections: Mapping[int, str] = names.SPECIAL_SECTIONS
+    relocation_types: Mapping[int, str] = {}
 
     def __init__(self, file: Elf, part: Part) -> None:
-        self.elf = file
+        self.elf = file.salvaged()
+        self.tables = table_layouts(file.layouts.narrow, file.layouts.byte_order)
         self.part = part
         self.demangle = part.session.demangle
         self._symbol_tables: dict[int, SymbolTable] = {}
+        self._strings: dict[int, bytes] = {}
 
     # What subclasses change
 
@@ -64,21 +76,20 @@ class ElfTree:
         return None
 
     def section_content(self, index: int, span: Span) -> Content:
-        section = self.elf.sections[index]
-        if section.sh_type in (elf.SHT_SYMTAB, elf.SHT_DYNSYM):
-            return Content("elf.symbols", self.symbol_table(index).nodes)
-        if section.sh_type == elf.SHT_NOTE:
-            boundary = 8 if section.sh_addralign == 8 else 4
-            return Content("elf.notes", partial(self._note_nodes, span, boundary))
-        return Content("elf.section")
+        return standard_content(self, index, span)
 
     def note_content(self, note: Note) -> tuple[str, Content]:
         """What the note is called, and what its descriptor holds."""
-        raw = note.descriptor.peek(0, 64).hex(" ")
-        unknown = Field(
-            "descriptor", None, f"unknown: {raw}", "elf.note.descriptor", note.descriptor
-        )
-        return f"type {note.type}", Content("elf.note", fields=lambda: [unknown])
+        return standard_note(note)
+
+    def relocation_content(
+        self, index: int, span: Span, addends: bool = True, types: Mapping[int, str] | None = None
+    ) -> Content:
+        """Also for a vendor's section type that holds standard records."""
+        if types is None:
+            machine = self.elf.header.e_machine
+            types = self.relocation_types or names.HOST_RELOCATIONS.get(machine, {})
+        return Content("elf.relocations", Relocations(self, index, span, addends, types).nodes)
 
     # Names and links
 
@@ -99,6 +110,34 @@ class ElfTree:
             self._symbol_tables[index] = SymbolTable(self, index)
         return self._symbol_tables[index]
 
+    def linked_symbols(self, index: int) -> SymbolTable | None:
+        """The table that a section's symbol indexes count in. Some linkers leave a wrong link."""
+        link = self.elf.sections[index].sh_link
+        if link < self.elf.section_count and (
+            self.elf.sections[link].sh_type in (elf.SHT_SYMTAB, elf.SHT_DYNSYM)
+            or self.section_name(link).endswith(".symtab")
+        ):
+            return self.symbol_table(link)
+        return self.main_symbols
+
+    @once
+    def main_symbols(self) -> SymbolTable | None:
+        table = self.elf.symbol_table
+        return self.symbol_table(self.elf.sections.index(table)) if table else None
+
+    def strings(self, index: int) -> bytes:
+        """As much of a string table as there is."""
+        if index not in self._strings:
+            section = self.elf.sections[index] if index < self.elf.section_count else None
+            if section is None or section.sh_type != elf.SHT_STRTAB:
+                return b""
+            self._strings[index] = self.elf.span.peek(section.sh_offset, section.sh_size)
+        return self._strings[index]
+
+    def string_link(self, index: int, at: int) -> str | None:
+        table, step = self.section_link(index), string_step(self.strings(index), at)
+        return join(table, step) if table and step else None
+
     # Nodes
 
     def nodes(self) -> Iterator[Node]:
@@ -109,40 +148,81 @@ class ElfTree:
         yield from self.table_nodes()
         for index in range(1, self.elf.section_count):
             yield self.section_node(index)
+        if not self.elf.section_count:
+            yield from self._segment_contents()
+
+    def _segment_contents(self) -> Iterator[Node]:
+        """Without sections, only the segments tell what the bytes are."""
+        for index, segment in enumerate(self.elf.segments):
+            span = self.elf.span.clip(segment.p_offset, segment.p_filesz)
+            if segment.p_type == elf.PT_NOTE:
+                boundary = 8 if segment.p_align == 8 else 4
+                content = Content("elf.notes", partial(self.note_nodes, span, boundary))
+            elif segment.p_type == elf.PT_DYNAMIC:
+                content = Content("elf.dynamic", partial(dynamic_nodes, self, span, 0))
+            elif segment.p_type == elf.PT_LOAD:
+                content = Content("elf.segment")
+            else:
+                continue
+            label = f"segment {index}  {_segment_title(segment)}  {byte_size(span.size)}"
+            name, children = segment_step(index), content.children
+            yield Node(name, label, "elf.segment", span, children=children, term=content.term)
 
     def table_nodes(self) -> Iterator[Node]:
         file = self.elf
         yield Node(
             "header", "ELF header", "elf.header", file.header_span, fields=self._header_fields
         )
-        try:
-            if file.segments:
-                label = f"Program headers ({len(file.segments):,})"
-                yield Node(
-                    "segments", label, "elf.segments", file.segment_table, children=self._segments
-                )
-        except FormatError as error:
-            yield error_node(file.span.clip(file.header.e_phoff, 0), str(error), "segments")
+        for name, message in file.losses.items():
+            self.part.report(message)
+            at = file.header.e_phoff if name == "segments" else file.header.e_shoff
+            yield error_node(file.span.clip(at, 0), message, f"@{name}")
+        if file.segments:
+            label = f"Program headers ({len(file.segments):,})"
+            table = file.segment_table
+            yield Node("segments", label, "elf.segments", table, children=self._segments)
         if file.section_count:
             label = f"Section headers ({file.section_count:,})"
             table = file.section_table
             yield Node("sections", label, "elf.sections", table, children=self._section_headers)
 
     def _header_fields(self) -> Iterator[Field]:
-        texts = self.header_texts()
-        yield from elf.IDENT.fields(self.elf.span, texts=texts)
-        yield from self.elf.layouts.header.fields(
-            self.elf.span, elf.IDENT.size, texts=texts, bits={"e_flags": self.flag_bits()}
+        file, address, texts = self.elf, self.part.address, self.header_texts()
+        links = {
+            "e_phoff": join(address, "segments") if file.segments else None,
+            "e_shoff": join(address, "sections") if file.section_count else None,
+            "e_shstrndx": self.section_link(file.header.e_shstrndx),
+        }
+        yield from elf.IDENT.fields(file.span, texts=texts)
+        yield from file.layouts.header.fields(
+            file.span, elf.IDENT.size, texts=texts, links=links, bits={"e_flags": self.flag_bits()}
         )
 
     def _segments(self) -> Iterator[Node]:
         layout = self.elf.layouts.segment
         for index, segment in enumerate(self.elf.segments):
             span = layout.span(self.elf.segment_table, index * layout.size)
-            kind = named(names.SEGMENT_TYPES)(segment.p_type)
-            flags = flag_names(names.SEGMENT_FLAGS)(segment.p_flags)
-            fields = partial(layout.fields, span, texts={"p_type": kind, "p_flags": flags})
-            yield Node(index, f"{index}  {kind}  {flags}", layout.term, span, fields=fields)
+            label, fields = _segment_title(segment), partial(self._segment_fields, segment, span)
+            yield Node(index, f"{index}  {label}", layout.term, span, fields=fields)
+
+    def _segment_fields(self, segment: elf.Segment, span: Span) -> Iterator[Field]:
+        texts = {
+            "p_type": _SEGMENT_TYPE(segment.p_type),
+            "p_flags": _SEGMENT_FLAGS(segment.p_flags),
+        }
+        held = [
+            index
+            for index, section in enumerate(self.elf.sections)
+            if section.sh_size
+            and self.elf.has_bytes(section.sh_type, section.sh_flags)
+            and 0 <= section.sh_offset - segment.p_offset <= segment.p_filesz - section.sh_size
+        ]
+        links = {"p_offset": self.section_link(held[0]) if held else None}
+        yield from self.elf.layouts.segment.fields(span, texts=texts, links=links)
+        if held:
+            listed = " ".join(map(self.section_name, held[:_LISTED_SECTIONS]))
+            more = f" and {len(held) - _LISTED_SECTIONS:,} more" * (len(held) > _LISTED_SECTIONS)
+            yield fact("sections", listed + more, "elf.segment.sections")
 
     def _section_headers(self) -> Iterator[Node]:
         layout = self.elf.layouts.section
@@ -160,7 +240,10 @@ class ElfTree:
             "sh_type": named(self.section_types)(section.sh_type),
             "sh_flags": flag_names(self.section_flags)(section.sh_flags),
         }
-        links = {"sh_offset": self.section_link(index)}
+        links = {
+            "sh_name": self.string_link(self.elf.header.e_shstrndx, section.sh_name),
+            "sh_offset": self.section_link(index),
+        }
         linked = {"sh_link": section.sh_link} if index else {}
         if section.sh_flags & elf.SHF_INFO_LINK or section.sh_type in (elf.SHT_REL, elf.SHT_RELA):
             linked["sh_info"] = section.sh_info
@@ -171,18 +254,23 @@ class ElfTree:
 
     def section_node(self, index: int) -> Node:
         section, name = self.elf.sections[index], self.section_name(index)
+        damage = []
         try:
             span = self.elf.content(section, f"section {index}")
-            content = self.section_content(index, span)
         except FormatError as error:
             span = self.elf.span.clip(section.sh_offset, section.sh_size)
-            content = Content("elf.section", fields=partial(list, [error_field(str(error))]))
+            damage.append(error_field(str(error)))
+        try:
+            content = self.section_content(index, span)
+        except FormatError as error:
+            content = Content("elf.section")
+            damage.append(error_field(str(error)))
         return Node(
             self.steps[index],
             f"{name or f'section {index}'}  {byte_size(section.sh_size)}",
             "section",
             span,
-            fields=lambda: (*self.section_facts(index), *content.fields()),
+            fields=lambda: chain(damage, self.section_facts(index), content.fields()),
             children=content.children if span.size else None,
             term=content.term,
             group=self.section_group(index),
@@ -202,9 +290,13 @@ class ElfTree:
             "size", section.sh_size, "elf.section.sh_size", f"{section.sh_size:,} bytes{place}"
         )
 
-    def _note_nodes(self, span: Span, boundary: int) -> Iterator[Node]:
+    def note_nodes(self, span: Span, boundary: int) -> Iterator[Node]:
         for index, note in enumerate(self.elf.notes(span, boundary)):
-            title, content = self.note_content(note)
+            try:
+                title, content = self.note_content(note)
+            except FormatError as error:
+                title = f"type {note.type}"
+                content = Content("elf.note", fields=partial(list, [error_field(str(error))]))
             yield Node(
                 index,
                 f"{index}  {note.owner}  {title}",
