@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
+from elfgpu_core.errors import FormatError
 from elfgpu_core.formats.elf.reader import Elf
 from elfgpu_core.model import Image
 from elfgpu_core.model.kernel_nodes import kernels_node
@@ -23,6 +24,15 @@ class ElfImage(Image):
     @classmethod
     def extent_of(cls, content: Span) -> int:
         return cls.parse(content).extent()
+
+    def locate(self, offset: int) -> tuple[str, int]:
+        """The name of the section that holds a byte of the image, and the byte's address."""
+        file = self.parse(self.span)
+        for section, name in zip(file.sections, file.section_names, strict=True):
+            at = offset - section.sh_offset
+            if 0 <= at < section.sh_size and file.has_bytes(section.sh_type, section.sh_flags):
+                return name, section.sh_addr + at
+        raise FormatError(f"no section holds offset {offset:#x}")
 
     def _tree(self) -> ImageTree:
         raise NotImplementedError

@@ -1,0 +1,48 @@
+"""What a disassembly consists of."""
+
+import re
+from collections import Counter
+from typing import Literal, NamedTuple
+
+from elfgpu_core.errors import Error
+from elfgpu_core.model import Kernel
+
+# After a predicate, and before modifiers (`.E.64`) or an AMD encoding (`_e32`).
+_OPCODE = re.compile(r"(?:@!?[\w%$]+\s+)?([A-Za-z]\w*?)(?:_e32|_e64)?\b")
+_PTX_STATEMENT = re.compile(r"(?:@!?[\w%$]+\s+)?[a-z][\w.:]*(?:\s+[^\s,]|;|\s*$)")
+
+
+class DisassemblerError(Error):
+    """There is no listing. The message says why, and what to install where that would help."""
+
+
+class Line(NamedTuple):
+    kind: Literal["instruction", "label", "source", "text"]
+    text: str
+    offset: int | None = None  # from the start of the kernel's code
+    size: int = 0
+    marks: tuple[str, ...] = ()  # what the image's attributes say of it: exit, spill
+
+
+class Listing(NamedTuple):
+    kernel: Kernel
+    tool: str  # empty for PTX, which needs none
+    lines: list[Line]
+
+    def opcode_counts(self) -> list[tuple[str, int]]:
+        """The most frequent first. Both halves of an AMD dual instruction count."""
+        counts: Counter[str] = Counter()
+        for line in self.lines:
+            text = line.text.strip()
+            is_statement = line.kind == "text" and _PTX_STATEMENT.match(text)
+            if line.kind == "instruction" or is_statement:
+                halves = (_OPCODE.match(half) for half in text.split(" :: "))
+                counts.update(half[1] for half in halves if half)
+        return sorted(counts.items(), key=lambda item: (-item[1], item[0]))
+
+    def index_at(self, offset: int) -> int | None:
+        """Which line holds this byte of the kernel's code."""
+        for index, line in enumerate(self.lines):
+            if line.offset is not None and line.offset <= offset < line.offset + line.size:
+                return index
+        return None

@@ -1,0 +1,73 @@
+"""Turns what the tools print into lines."""
+
+import re
+from collections.abc import Iterator
+
+from elfgpu_core.analysis.disasm.listing import Line
+from elfgpu_core.span import decode
+
+_SASS = re.compile(r"\s+/\*([0-9a-f]{4,})\*/\s+(\S.*)")
+_SASS_SOURCE = re.compile(r'\s*//## File "(.*)", line (\d+)')
+_SASS_LABEL = re.compile(r"(\S+):")
+_SASS_LOCAL_LABEL = re.compile(r"\.L_\w+")
+_SPILL_NOTE = '(*"SpillRefill"*)'
+
+_AMD = re.compile(r"\s+(\S.*?)\s*// ([0-9A-F]{12,16}):((?: [0-9A-F]{2,8})+)(?: +(<.*>))?.*")
+_AMD_SOURCE = re.compile(r"; (.+:\d+)")
+_AMD_LABEL = re.compile(r"(?:[0-9a-f]+ )?<(.+)>:")
+_AMD_SECTION = re.compile(r"Disassembly of section (.*):")
+
+
+def sass_lines(output: str, kernel_name: str, instruction_bytes: int) -> list[Line]:
+    lines = []
+    for text in output.split("\n"):
+        if match := _SASS.fullmatch(text.rstrip()):
+            marks = ("spill",) * (_SPILL_NOTE in text)
+            words = " ".join(match[2].replace(_SPILL_NOTE, "").split()).rstrip("; ")
+            lines.append(Line("instruction", words, int(match[1], 16), instruction_bytes, marks))
+        elif match := _SASS_SOURCE.match(text):
+            lines.append(Line("source", f"{match[1]}:{match[2]}"))
+        elif match := _SASS_LABEL.fullmatch(text.rstrip()):
+            if match[1].removeprefix(".text.") != kernel_name:
+                lines.append(Line("label", match[0]))
+    # nvdisasm also labels every offset that an attribute names, and those we mark instead.
+    instructions = (line.text for line in lines if line.kind == "instruction")
+    used = {label for text in instructions for label in _SASS_LOCAL_LABEL.findall(text)}
+    return [
+        line
+        for line in lines
+        if line.kind != "label" or line.text[:-1] in used or not line.text.startswith(".L_")
+    ]
+
+
+def amd_lines(output: str, section: str, start: int, code: bytes) -> list[Line]:
+    """Before a link every section starts at address 0, so the range alone does not choose."""
+    lines: list[Line] = []
+    pending: list[Line] = []
+    in_section, end = False, 0
+    for text in map(str.rstrip, output.split("\n")):
+        if match := _AMD_SECTION.fullmatch(text):
+            in_section, pending = match[1] == section, []
+        elif not in_section:
+            continue
+        elif match := _AMD.fullmatch(text):
+            offset = int(match[2], 16) - start
+            stored = b"".join(bytes.fromhex(word)[::-1] for word in match[3].split())
+            if offset >= end and code.startswith(stored, offset):
+                lines += [line for line in pending if offset or line.kind == "source"]
+                words = " ".join(filter(None, (*match[1].split(), match[4])))
+                lines.append(Line("instruction", words, offset, len(stored)))
+                end = offset + len(stored)
+            pending = []
+        elif match := _AMD_SOURCE.fullmatch(text):
+            pending.append(Line("source", match[1]))
+        elif match := _AMD_LABEL.fullmatch(text):
+            pending.append(Line("label", f"{match[1]}:"))
+    return lines
+
+
+def text_lines(code: bytes) -> Iterator[Line]:
+    offset = 0
+    for raw in code.splitlines(keepends=True):
+        yield Line("text", decode(raw).rstrip().expandtabs(4), offset, len(raw))
+        offset += len(raw)

@@ -1,0 +1,105 @@
+"""Runs a tool on an image so that neither a file nor a process stays behind."""
+
+import os
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
+from typing import NamedTuple
+
+from elfgpu_core.analysis.disasm.listing import DisassemblerError
+from elfgpu_core.errors import UsageError, cause_of
+from elfgpu_core.session import Session
+from elfgpu_core.span import decode
+from elfgpu_core.text import ellipsis
+
+_SECONDS_VARIABLE, _SECONDS = "ELFGPU_DISASM_SECONDS", 120
+_SECONDS_BETWEEN_LOOKS = 0.05
+
+
+class RefusalError(Exception):
+    """This copy of the tool gave no listing; another one may."""
+
+
+class Scratch(NamedTuple):
+    path: str
+    descriptors: tuple[int, ...] = ()
+
+
+@contextmanager
+def scratch_file(content: bytes) -> Iterator[Scratch]:
+    """On Linux it has no name, so that it is gone even if this process is killed."""
+    if sys.platform == "linux" and os.path.isdir("/proc/self/fd"):
+        with tempfile.TemporaryFile() as file:
+            file.write(content)
+            file.flush()
+            yield Scratch(f"/proc/self/fd/{file.fileno()}", (file.fileno(),))
+    else:
+        with tempfile.TemporaryDirectory(prefix="elfgpu-") as folder:
+            path = os.path.join(folder, "image")
+            with open(path, "wb") as named:
+                named.write(content)
+            yield Scratch(path)
+
+
+def _time_limit() -> float:
+    typed = os.environ.get(_SECONDS_VARIABLE, "").strip()
+    with suppress(ValueError):
+        if (seconds := float(typed or _SECONDS)) > 0:
+            return seconds
+    raise UsageError(f"{_SECONDS_VARIABLE} is {typed}, which is no number of seconds")
+
+
+def output_of(
+    command: Sequence[str], image: Scratch, session: Session, cancelled: Callable[[], bool]
+) -> str:
+    limit, started = _time_limit(), time.monotonic()
+    try:
+        process = subprocess.Popen(
+            [*command, image.path],
+            stdin=subprocess.DEVNULL,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.PIPE,
+            pass_fds=image.descriptors,
+            cwd=tempfile.gettempdir(),
+            # Or llvm-objdump would ask a server for the image's debug information.
+            env=os.environ | {"DEBUGINFOD_URLS": "", "LLVM_DISABLE_SYMBOLIZATION": "1"},
+        )
+    except OSError as error:
+        raise RefusalError(cause_of(error)) from None
+    closed: list[bool] = []
+
+    def stop() -> None:
+        closed.append(True)
+        process.kill()
+
+    session.on_close.append(stop)
+    with process:
+        try:
+            while not (closed or cancelled()):
+                with suppress(subprocess.TimeoutExpired):
+                    output, errors = process.communicate(timeout=_SECONDS_BETWEEN_LOOKS)
+                    if not closed:
+                        return _checked(process.returncode, output, errors, image)
+                if time.monotonic() - started > limit:
+                    raise DisassemblerError(
+                        f"{command[0]} did not finish in {limit:g} seconds; "
+                        f"set {_SECONDS_VARIABLE} to allow more"
+                    )
+            raise DisassemblerError("the disassembly was cancelled")
+        finally:
+            process.kill()
+            with suppress(ValueError):
+                session.on_close.remove(stop)
+
+
+def _checked(status: int, output: bytes, errors: bytes, image: Scratch) -> str:
+    if status < 0:
+        raise RefusalError(f"crashed with signal {-status}")
+    if status:
+        last = decode(errors).strip().rpartition("\n")[2].replace(image.path, "image")
+        cause = " ".join(last.partition(": ")[2].split()) or last
+        raise RefusalError(ellipsis(cause, 200) or f"exit status {status}")
+    return decode(output)

@@ -1,0 +1,109 @@
+"""Chooses a tool for a kernel, and marks its listing."""
+
+import os
+from collections import defaultdict
+from collections.abc import Callable, Iterator
+from typing import NamedTuple, Protocol, cast
+
+from elfgpu_core.analysis.disasm import parsers, tools
+from elfgpu_core.analysis.disasm.listing import DisassemblerError, Line, Listing
+from elfgpu_core.analysis.disasm.process import RefusalError, output_of, scratch_file
+from elfgpu_core.errors import FormatError, LimitError, cause_of
+from elfgpu_core.model import Kernel
+from elfgpu_core.model.kernel import KERNELS_STEP
+from elfgpu_core.node import Field, Node
+
+_FIRST_SM_WITH_WIDE_INSTRUCTIONS = 70
+
+
+class _Addressed(Protocol):
+    def locate(self, offset: int) -> tuple[str, int]: ...
+
+
+class _Job(NamedTuple):
+    """Only numbers from the file become arguments, so a name can't pass for an option."""
+
+    tool: str
+    arguments: list[str]
+    parse: Callable[[str], list[Line]]
+
+
+def _job(kernel: Kernel, code: bytes) -> _Job:
+    if kernel.image.kind == "cubin":
+        sm = kernel.target and kernel.target.sm
+        size = 8 if sm and sm < _FIRST_SM_WITH_WIDE_INSTRUCTIONS else 16
+        arguments = ["-c", "-g", "-novliw", "-fun", str(kernel.facts.symbol_index)]
+        return _Job(tools.NVDISASM, arguments, lambda o: parsers.sass_lines(o, kernel.name, size))
+    section, start = cast(_Addressed, kernel.image).locate(kernel.facts.code_offset or 0)
+    arguments = ["--disassemble", "--disassemble-zeroes", "--line-numbers", "--symbolize-operands"]
+    arguments += [f"--start-address={start}", f"--stop-address={start + len(code)}"]
+    return _Job(tools.OBJDUMP, arguments, lambda o: parsers.amd_lines(o, section, start, code))
+
+
+def disassemble(kernel: Kernel, cancelled: Callable[[], bool] = lambda: False) -> Listing:
+    """Raises `DisassemblerError`. The tool ends once `cancelled()` holds or the binary closes."""
+    try:
+        code = kernel.read()
+        if kernel.image.kind == "ptx":
+            return Listing(kernel, "", list(parsers.text_lines(code)))
+        if not code:
+            raise DisassemblerError("the image gives this kernel's code a size of 0")
+        listing = _best_listing(kernel, _job(kernel, code), cancelled)
+    except (FormatError, LimitError) as error:
+        raise DisassemblerError(str(error)) from None
+    except OSError as error:
+        raise DisassemblerError(f"cannot write a temporary file: {cause_of(error)}") from None
+    return listing._replace(lines=_marked(listing.lines, _marks(kernel)))
+
+
+def _best_listing(kernel: Kernel, job: _Job, cancelled: Callable[[], bool]) -> Listing:
+    refusals, partial = [], None
+    with scratch_file(kernel.image.read()) as image:
+        for path in tools.installed(job.tool):
+            try:
+                output = output_of([path, *job.arguments], image, kernel.image.session, cancelled)
+            except RefusalError as refusal:
+                refusals.append(f"{path}: {refusal}")
+                continue
+            listing = Listing(kernel, os.path.basename(path), job.parse(output))
+            if not any(line.kind == "instruction" for line in listing.lines):
+                refusals.append(f"{path}: printed no instructions")
+            elif any(line.text.startswith(".long ") for line in listing.lines):
+                partial = partial or listing  # a newer LLVM may know these instructions
+            else:
+                return listing
+    if partial:
+        return partial
+    advice = tools.advice(job.tool, kernel.target, refusals)
+    if not refusals:
+        raise DisassemblerError(f"{job.tool} was not found: {advice}")
+    what = f"this {kernel.target} image" if kernel.target else "this image"
+    raise DisassemblerError(f"no {job.tool} here reads {what}: {advice} ({'; '.join(refusals)})")
+
+
+def _fields_below(node: Node) -> Iterator[Field]:
+    yield from node.fields
+    for child in node.iter_children():
+        yield from _fields_below(child)
+
+
+def _marks(kernel: Kernel) -> dict[int, list[str]]:
+    marks = defaultdict(list)
+    node = kernel.image.make_node().descend(f"{KERNELS_STEP}/{kernel.index}")
+    for child in node.iter_children():
+        if child.name == "attributes":
+            for field in _fields_below(child):
+                if field.instruction is not None:
+                    name, _, index = field.name.rpartition(" ")
+                    marks[field.instruction].append(name if index.isdecimal() else field.name)
+            break
+    return marks
+
+
+def _marked(lines: list[Line], marks: dict[int, list[str]]) -> list[Line]:
+    return [
+        line._replace(marks=tuple(dict.fromkeys([*line.marks, *marks[line.offset]])))
+        if line.offset in marks
+        else line
+        for line in lines
+    ]

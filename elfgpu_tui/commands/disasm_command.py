@@ -1,0 +1,171 @@
+"""Show a kernel's instructions, through nvdisasm or llvm-objdump.
+
+Exits, spills and other instructions that the image's attributes name are marked. Source lines show
+where the image has line information. With --kind ptx, it is the entry's text.
+"""
+
+import shutil
+import textwrap
+from argparse import ArgumentParser, Namespace
+
+from elfgpu_core import Binary, Kernel, Problem, UsageError
+from elfgpu_core.analysis.disasm import DisassemblerError, Line, Listing, disassemble
+from elfgpu_core.analysis.selection import Selection
+from elfgpu_core.target import hardware_order
+from elfgpu_core.text import counted, ellipsis
+from elfgpu_core.workers import load_kernels
+from elfgpu_tui.commands import options
+from elfgpu_tui.output.report import Report
+from elfgpu_tui.output.table import Column, print_table
+
+EXAMPLES = """
+  elfgpu-tui disasm build/lib.so --kernel saxpy --target sm_90
+  elfgpu-tui disasm build/lib.so --kernel 'reverse<float, 128>' --kind ptx
+  elfgpu-tui disasm libtorch_cuda.so --at .nv_fatbin/12/sm_90/kernels/3
+"""
+
+_MOST_LISTINGS = 20
+_MARK_COLUMN = 48
+
+
+def configure(parser: ArgumentParser) -> None:
+    options.add_paths(parser, 1)
+    options.add_filters(parser)
+    text = "a kernel's address, as `kernels` prints it; or an image or container to search in"
+    parser.add_argument("--at", metavar="ADDRESS", help=text)
+
+
+def _candidates(binary: Binary, selection: Selection, args: Namespace) -> list[Kernel]:
+    images = binary.iter_images()
+    if args.at is not None:
+        node = binary.node(args.at)
+        for above in node.lineage():
+            if above.kernel:
+                return selection.matching([above.kernel] * selection.admits(above.kernel.image))
+        if part := next((above.part for above in node.lineage() if above.part), None):
+            images = part.iter_images()
+    admitted = list(filter(selection.admits, images))
+    # PTX serves where no machine code matches.
+    for is_ptx in (False, True):
+        loaded = load_kernels((i for i in admitted if (i.kind == "ptx") == is_ptx), args.jobs)
+        if found := [kernel for _, kernels in loaded for kernel in selection.matching(kernels)]:
+            return found
+    return []
+
+
+def _closest(kernels: list[Kernel], patterns: list[str]) -> list[Kernel]:
+    """A whole name wins over a part of one, or `add` could never be told from `add_scaled`."""
+    wanted = {pattern.strip() for pattern in patterns}
+
+    def whole_names(kernel: Kernel) -> set[str]:
+        return {kernel.name, kernel.demangled, kernel.qualified_name}
+
+    def short_names(kernel: Kernel) -> set[str]:
+        name, bracket, arguments = kernel.qualified_name.partition("<")
+        last = name.rpartition("::")[2]
+        return {name, last, last + bracket + arguments}
+
+    for names in (whole_names, short_names):
+        if exact := [kernel for kernel in kernels if names(kernel) & wanted]:
+            return exact
+    return kernels
+
+
+def _distinct(kernels: list[Kernel]) -> list[Kernel]:
+    """Linked copies stand for relocatable ones, and equal copies count once."""
+    linked = {kernel.target for kernel in kernels if kernel.origin != "relocatable"}
+    copies: dict[object, Kernel] = {}
+    for kernel in kernels:
+        if kernel.origin != "relocatable" or kernel.target not in linked:
+            copies.setdefault((kernel.target, kernel.code_sha256), kernel)
+    return sorted(copies.values(), key=lambda kernel: hardware_order(kernel.target))
+
+
+def _ask_to_narrow(report: Report, kernels: list[Kernel], message: str, with_file: bool) -> None:
+    columns = [Column(title) for title in ["FILE"] * with_file + ["ADDRESS", "KERNEL"]]
+    shown = kernels[:_MOST_LISTINGS]
+    rows = ([k.file] * with_file + [k.address, ellipsis(k.demangled, 400)] for k in shown)
+    print_table(report, columns, rows)
+    if rest := len(kernels) - len(shown):
+        report.line((f"and {rest:,} more; `elfgpu-tui kernels` lists them all", "dim"))
+    report.fail(message)
+
+
+def _print_line(report: Report, line: Line, digits: int) -> None:
+    if line.kind == "instruction":
+        marks = f"  ; {', '.join(line.marks)}" * bool(line.marks)
+        offset = f"  {line.offset:0{digits}x}  "
+        report.line((offset, "dim"), line.text.ljust(_MARK_COLUMN), (marks, "yellow"))
+    elif line.kind == "source":
+        report.line(" " * (digits + 4), (f"// {line.text}", "green"))
+    else:
+        report.line((line.text, "cyan" if line.kind == "label" else None))
+
+
+def _print_listing(report: Report, listing: Listing, with_file: bool) -> None:
+    kernel = listing.kernel
+    figures = [
+        counted(value, noun) + words
+        for value, noun, words in (
+            (kernel.registers, "register", ""),
+            (kernel.shared_bytes or None, "byte", " shared"),
+            (kernel.stack_bytes or None, "byte", " of stack"),
+            (kernel.spills or None, "spill", ""),
+            (kernel.code_bytes, "byte", " of code"),
+        )
+        if value is not None
+    ]
+    place = f"{kernel.file}: " * with_file + kernel.address
+    report.line((kernel.demangled, "bold"))
+    report.line(f"{kernel.target or 'unknown target'}: {', '.join(figures)}")
+    report.line((place + f", by {listing.tool}" * bool(listing.tool), "dim"))
+    report.line()
+    digits = max(4, len(f"{kernel.code_bytes or 0:x}"))
+    for line in listing.lines:
+        _print_line(report, line, digits)
+    counts = listing.opcode_counts()
+    report.line()
+    report.line((counted(sum(count for _, count in counts), "instruction"), "bold"))
+    pairs = "  ".join(f"{opcode}\0{count:,}" for opcode, count in counts)
+    for text in textwrap.wrap(pairs, max(shutil.get_terminal_size().columns - 2, 20)):
+        report.line("  ", text.replace("\0", " "))
+
+
+def run(args: Namespace, report: Report) -> None:
+    selection = options.selection_of(args)
+    binary = report.open(args.paths, args.scan)
+    kernels = _closest(_candidates(binary, selection, args), args.kernel)
+    if not kernels:
+        report.found_nothing(binary, args.paths, selection)
+        return
+    with_file = not binary.is_one_file
+    by_name = list({kernel.name: kernel for kernel in reversed(kernels)}.values())[::-1]
+    if len(by_name) > 1:
+        ask = "match: narrow --kernel, or give" if args.kernel else "are there: give --kernel, or"
+        message = f"{len(by_name):,} kernels {ask} an address with --at"
+        _ask_to_narrow(report, by_name, message, with_file)
+    elif len(copies := _distinct(kernels)) > _MOST_LISTINGS:
+        message = f"the kernel has {len(copies):,} different copies: choose with --target or --at"
+        _ask_to_narrow(report, copies, message, with_file)
+    else:
+        _print_copies(report, copies, with_file)
+
+
+def _print_copies(report: Report, copies: list[Kernel], with_file: bool) -> None:
+    failures: list[Problem] = []
+    for index, kernel in enumerate(copies):
+        try:
+            listing = disassemble(kernel)
+        except DisassemblerError as error:
+            failures.append(Problem(kernel.file, kernel.address, str(error)))
+            continue
+        if index > len(failures):
+            report.line()
+        _print_listing(report, listing, with_file)
+    if len(failures) == len(copies) and len({failure.message for failure in failures}) == 1:
+        raise UsageError(failures[0].message)
+    for failure in failures:
+        if len(failures) == len(copies):
+            report.fail(str(failure))
+        else:
+            report.problem(failure)
