@@ -10,12 +10,18 @@ NVAL, BVAL, HVAL, SVAL = 1, 2, 3, 4
 FORMATS = {NVAL: "EIFMT_NVAL", BVAL: "EIFMT_BVAL", HVAL: "EIFMT_HVAL", SVAL: "EIFMT_SVAL"}
 
 MAX_THREADS = 0x05
+PARAM_CBANK = 0x0A
 REQNTID = 0x10
 FRAME_SIZE = 0x11
 MIN_STACK_SIZE = 0x12
+KPARAM_INFO = 0x17
 CBANK_PARAM_SIZE = 0x19
+MAXREG_COUNT = 0x1B
 REGCOUNT = 0x2F
 CUDA_API_VERSION = 0x37
+CTA_PER_CLUSTER = 0x3D
+MAX_CLUSTER_RANK = 0x3F
+KPARAM_INFO_V2 = 0x45
 NUM_BARRIERS = 0x4C
 ANNOTATIONS = 0x55
 COMPAT_ACCELERATOR_TARGET = 9
@@ -61,8 +67,11 @@ _read_header = HEADER.selector("format", "attribute", "value").unpack_from
 Record = tuple[int, int, int, int]
 
 
-def walk(data: bytes, start: int, end: int) -> Iterator[Record]:
-    """The records of `data[start:end]`. The format alone frames them, so unknown ones pass."""
+def walk(data: bytes, start: int, end: int, base: int = 0) -> Iterator[Record]:
+    """The records of `data[start:end]`. The format alone frames them, so unknown ones pass.
+
+    `base` is the offset of `data` in its image, for messages.
+    """
     at, header_size = start, HEADER.size
     while at + header_size <= end:
         form, attribute, value = _read_header(data, at)
@@ -72,11 +81,11 @@ def walk(data: bytes, start: int, end: int) -> Iterator[Record]:
             if following > end:
                 break
         elif not NVAL <= form <= HVAL:
-            raise FormatError(f"the record at offset {at:#x} has the unknown format {form}")
+            raise FormatError(f"the record at offset {base + at:#x} has the unknown format {form}")
         yield at, form, attribute, value
         at = following
     if at < end:
-        raise FormatError(f"the record at offset {at:#x} runs past the end of its section")
+        raise FormatError(f"the record at offset {base + at:#x} runs past the end of its section")
 
 
 def payload(data: bytes, record: Record, least: int = 0) -> bytes:
