@@ -5,21 +5,20 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
-from elfgpu_core.formats.amd.targets import target_of_flags
+from elfgpu_core.address import join
+from elfgpu_core.errors import FormatError
+from elfgpu_core.formats.amd.targets import RUNTIMES, code_object_version, target_of_file
 from elfgpu_core.formats.elf.image import ElfImage
 from elfgpu_core.formats.elf.layouts import EM_AMDGPU
 from elfgpu_core.formats.elf.reader import Elf, machine_of
 from elfgpu_core.model import KernelFacts, Toolchain
+from elfgpu_core.node import Field, fact
 from elfgpu_core.session import Format
 from elfgpu_core.span import Span, decode
 from elfgpu_core.target import Target
 
 if TYPE_CHECKING:
     from elfgpu_core.formats.elf.tree import ImageTree
-
-
-def code_object_version(file: Elf) -> int:
-    return file.ident.ei_abiversion + 2
 
 
 class CodeObject(ElfImage):
@@ -30,9 +29,8 @@ class CodeObject(ElfImage):
         return Elf(content, EM_AMDGPU)
 
     @classmethod
-    def target_of(cls, content: Span) -> Target:
-        file = cls.parse(content)
-        return target_of_flags(file.header.e_flags, code_object_version(file))
+    def target_of(cls, content: Span) -> Target | None:
+        return target_of_file(cls.parse(content))
 
     def read(self) -> bytes:
         # A bundle states its exact size, and the bundler writes all of that.
@@ -44,11 +42,30 @@ class CodeObject(ElfImage):
         return read_kernels(self.parse(self.span))
 
     def toolchain(self) -> Toolchain:
-        file = self.parse(self.span)
+        file = self.parse(self.span).salvaged()
         comment = file.find_section(".comment")
         lines = decode(file.content(comment, ".comment").read()).split("\0") if comment else []
         compilers = [line for line in lines if line and not line.startswith("Linker:")]
         return Toolchain("; ".join(dict.fromkeys(compilers)) or None)
+
+    def _build_fields(self) -> Iterator[Field]:
+        fields = list(super()._build_fields())
+        try:
+            file = self.parse(self.span)
+        except FormatError:
+            yield from fields  # they say why
+            return
+        version, osabi = code_object_version(file), file.ident.ei_osabi
+        runtime = RUNTIMES.get(osabi, f"OS ABI {osabi}")
+        text = f"code object v{version}" if version else f"for {runtime}, not for HSA"
+        yield fact("version", version, "amd.version", text, link=join(self.address, "header"))
+        for field in fields:
+            if field.name == "kernels" and version is None:
+                yield field._replace(
+                    value=None, text="unknown: only HSA objects list their kernels"
+                )
+            else:
+                yield field
 
     def _tree(self) -> ImageTree:
         from elfgpu_core.formats.amd.code_object_tree import CodeObjectTree

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, NamedTuple
 from elfgpu_core.formats.elf import layouts as elf
 from elfgpu_core.formats.elf import names
 from elfgpu_core.formats.elf.dynamic_nodes import dynamic_nodes
-from elfgpu_core.formats.elf.reader import Note
+from elfgpu_core.formats.elf.reader import Note, note_boundary
 from elfgpu_core.formats.elf.string_nodes import string_nodes
 from elfgpu_core.formats.elf.word_nodes import WordTable
 from elfgpu_core.node import Field, Node, fact
@@ -49,7 +49,7 @@ def standard_content(tree: ElfTree, index: int, span: Span) -> Content:
     if kind in (elf.SHT_SYMTAB, elf.SHT_DYNSYM):
         return Content("elf.symbols", tree.symbol_table(index).nodes)
     if kind == elf.SHT_NOTE:
-        boundary = 8 if section.sh_addralign == 8 else 4
+        boundary = note_boundary(section.sh_addralign)
         return Content("elf.notes", partial(tree.note_nodes, span, boundary))
     if kind == elf.SHT_STRTAB or name in _STRING_SECTIONS:
         return Content(_STRING_SECTIONS.get(name, "elf.strings"), partial(string_nodes, span))

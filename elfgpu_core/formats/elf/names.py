@@ -61,13 +61,13 @@ SPECIAL_SECTIONS = {0: "undefined", 0xFFF1: "absolute", 0xFFF2: "common"}
 GNU_NOTES = {1: "ABI tag", 3: "build id", 4: "gold version", 5: "properties"}
 
 
-def _numbered(names: str, first: int = 0, prefix: str = "") -> dict[int, str]:
+def numbered(names: str, first: int = 0, prefix: str = "") -> dict[int, str]:
     """A `-` stands for a number that has no name."""
     return {code: prefix + name for code, name in enumerate(names.split(), first) if name != "-"}
 
 
 DYNAMIC_TAGS = {
-    **_numbered(
+    **numbered(
         "NULL NEEDED PLTRELSZ PLTGOT HASH STRTAB SYMTAB RELA RELASZ RELAENT STRSZ SYMENT INIT FINI "
         "SONAME RPATH SYMBOLIC REL RELSZ RELENT PLTREL DEBUG TEXTREL JMPREL BIND_NOW INIT_ARRAY "
         "FINI_ARRAY INIT_ARRAYSZ FINI_ARRAYSZ RUNPATH FLAGS - PREINIT_ARRAY PREINIT_ARRAYSZ "
@@ -77,7 +77,7 @@ DYNAMIC_TAGS = {
     0x6FFFFEF6: "TLSDESC_PLT",
     0x6FFFFEF7: "TLSDESC_GOT",
     0x6FFFFFF0: "VERSYM",
-    **_numbered("RELACOUNT RELCOUNT FLAGS_1 VERDEF VERDEFNUM VERNEED VERNEEDNUM", 0x6FFFFFF9),
+    **numbered("RELACOUNT RELCOUNT FLAGS_1 VERDEF VERDEFNUM VERNEED VERNEEDNUM", 0x6FFFFFF9),
 }
 DYNAMIC_FLAGS = {
     0x1: "ORIGIN",
@@ -90,7 +90,7 @@ DYNAMIC_FLAGS_1 = {0x1: "NOW", 0x2: "GLOBAL", 0x8: "NODELETE", 0x80: "ORIGIN", 0
 
 # By e_machine. For AArch64, only those that a linked file has.
 HOST_RELOCATIONS = {
-    62: _numbered(
+    62: numbered(
         "NONE 64 PC32 GOT32 PLT32 COPY GLOB_DAT JUMP_SLOT RELATIVE GOTPCREL 32 32S 16 PC16 8 PC8 "
         "DTPMOD64 DTPOFF64 TPOFF64 TLSGD TLSLD DTPOFF32 GOTTPOFF TPOFF32 PC64 GOTOFF64 GOTPC32 "
         "GOT64 GOTPCREL64 GOTPC64 GOTPLT64 PLTOFF64 SIZE32 SIZE64 GOTPC32_TLSDESC TLSDESC_CALL "
@@ -99,8 +99,8 @@ HOST_RELOCATIONS = {
     ),
     183: {
         0: "R_AARCH64_NONE",
-        **_numbered("ABS64 ABS32 ABS16 PREL64 PREL32 PREL16", 257, "R_AARCH64_"),
-        **_numbered(
+        **numbered("ABS64 ABS32 ABS16 PREL64 PREL32 PREL16", 257, "R_AARCH64_"),
+        **numbered(
             "COPY GLOB_DAT JUMP_SLOT RELATIVE TLS_DTPMOD64 TLS_DTPREL64 TLS_TPREL64 TLSDESC "
             "IRELATIVE",
             1024,

@@ -19,6 +19,10 @@ class Note(NamedTuple):
     descriptor: Span
 
 
+def note_boundary(alignment: int) -> int:
+    return 8 if alignment == 8 else 4
+
+
 def machine_of(head: bytes) -> int | None:
     """`e_machine` of what starts like an ELF file, else None."""
     if not head.startswith(elf.MAGIC) or len(head) < elf.IDENT.size + elf.layouts().header.size:
@@ -211,15 +215,24 @@ class Elf:
             )
             at = end
 
+    def note_areas(self) -> Iterator[tuple[int, Span, int]]:
+        """Index, bytes and boundary of each note section or, without any sections, segment."""
+        types = self.layouts.section.columns(self.section_table, "sh_type")
+        for index in [i for i, (kind,) in enumerate(types) if kind == elf.SHT_NOTE]:
+            section = self.section(index)
+            yield (
+                index,
+                self.content(section, "a note section"),
+                note_boundary(section.sh_addralign),
+            )
+        for index, segment in enumerate(() if self.section_count else self.segments):
+            if segment.p_type == elf.PT_NOTE:
+                span = self.span.sub(segment.p_offset, segment.p_filesz, "a note segment")
+                yield index, span, note_boundary(segment.p_align)
+
     def all_notes(self) -> Iterator[Note]:
-        """Those of the sections or, in a file without any, of the segments."""
-        if self.section_count:
-            spans = [self.content(s, "a note section") for s in self.sections_of_type(elf.SHT_NOTE)]
-        else:
-            notes = [segment for segment in self.segments if segment.p_type == elf.PT_NOTE]
-            spans = [self.span.sub(s.p_offset, s.p_filesz, "a note segment") for s in notes]
-        for span in spans:
-            yield from self.notes(span)
+        for _, span, boundary in self.note_areas():
+            yield from self.notes(span, boundary)
 
     def extent(self) -> int:
         """The file's length: the furthest end of its tables and sections."""

@@ -75,6 +75,10 @@ class SymbolTable:
         table = self._tree.section_link(self._index)
         return join(table, index) if table and 0 <= index < len(self.symbols) else None
 
+    def member_span(self, index: int, member: str) -> Span:
+        layout = self._tree.elf.layouts.symbol
+        return layout.member_span(self._span, member, index * layout.size)
+
     def prepare(self, indexes: Iterable[int]) -> None:
         """Demangles these symbols' names in one go."""
         self._tree.demangle.prepare(self.name(i) for i in indexes if i < len(self.symbols))

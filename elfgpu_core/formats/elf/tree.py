@@ -11,7 +11,7 @@ from elfgpu_core.formats.elf import names
 from elfgpu_core.formats.elf.contents import Content as Content
 from elfgpu_core.formats.elf.contents import standard_content, standard_note
 from elfgpu_core.formats.elf.dynamic_nodes import dynamic_nodes
-from elfgpu_core.formats.elf.reader import Elf, Note
+from elfgpu_core.formats.elf.reader import Elf, Note, note_boundary
 from elfgpu_core.formats.elf.relocation_nodes import Relocations
 from elfgpu_core.formats.elf.string_nodes import string_step
 from elfgpu_core.formats.elf.symbol_nodes import SymbolTable
@@ -156,7 +156,7 @@ class ElfTree:
         for index, segment in enumerate(self.elf.segments):
             span = self.elf.span.clip(segment.p_offset, segment.p_filesz)
             if segment.p_type == elf.PT_NOTE:
-                boundary = 8 if segment.p_align == 8 else 4
+                boundary = note_boundary(segment.p_align)
                 content = Content("elf.notes", partial(self.note_nodes, span, boundary))
             elif segment.p_type == elf.PT_DYNAMIC:
                 content = Content("elf.dynamic", partial(dynamic_nodes, self, span, 0))
@@ -289,6 +289,13 @@ class ElfTree:
         yield fact(
             "size", section.sh_size, "elf.section.sh_size", f"{section.sh_size:,} bytes{place}"
         )
+
+    def placed_notes(self) -> Iterator[tuple[Note, str]]:
+        """As `Elf.all_notes`, each with its address."""
+        for index, span, boundary in self.elf.note_areas():
+            step = self.steps[index] if self.elf.section_count else segment_step(index)
+            for position, note in enumerate(self.elf.notes(span, boundary)):
+                yield note, join(self.part.address, step, position)
 
     def note_nodes(self, span: Span, boundary: int) -> Iterator[Node]:
         for index, note in enumerate(self.elf.notes(span, boundary)):
