@@ -17,6 +17,9 @@ _MANGLED = ("_Z", "?", "_R")
 _BATCH = 512
 # Each runaway name costs the worker's time limit, so a file full of them must not go on.
 _MOST_FAILURES = 3
+# Nor must names that each stay just under the cap: answers may total this, plus a share per name.
+_FREE_CHARACTERS = 64 << 20
+_MOST_GROWTH = 64
 _WORKER = os.path.join(os.path.dirname(__file__), "demangle_worker.py")
 
 
@@ -27,6 +30,7 @@ class Demangler:
         self._known: dict[str, str] = {}
         self._worker: Popen[bytes] | None = None
         self._lock = threading.Lock()
+        self._room = _FREE_CHARACTERS
         self.failures = 0
 
     def __call__(self, name: str) -> str:
@@ -47,7 +51,7 @@ class Demangler:
                             self.failures += 1
 
     def _ask(self, names: list[str]) -> bool:
-        if self.failures >= _MOST_FAILURES:
+        if self.failures >= _MOST_FAILURES or self._room < 0:
             return False
         try:
             worker = self._worker = self._worker or _start_worker()
@@ -59,6 +63,10 @@ class Demangler:
         except (OSError, EOFError, ValueError):
             self.close()
             return False
+        except BaseException:
+            self.close()  # or the next exchange would get this one's answers
+            raise
+        self._room += _MOST_GROWTH * sum(map(len, names)) - sum(map(len, answers))
         self._known.update(zip(names, answers, strict=True))
         return True
 

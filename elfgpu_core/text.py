@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable
 
 # Controls, line separators, invisible and bidirectional marks, and the surrogates of odd paths.
-UNPRINTABLE = "\x00-\x1f\x7f-\x9f\u061c\u200b-\u200f\u2028-\u202e\u2060-\u2069\ufeff\ud800-\udfff"
+UNPRINTABLE = "\x00-\x1f\x7f-\x9f\u061c\u200b-\u200f\u2028-\u202e\u2060-\u206f\ufeff\ud800-\udfff"
 
 
 def _spell_out(match: re.Match[str]) -> str:

@@ -1,8 +1,11 @@
 """What tests share: fixtures, the corpus, the oracles, and a way to run commands."""
 
 import json
+import os
 import shutil
+import struct
 import subprocess
+import sys
 import sysconfig
 from pathlib import Path
 from typing import NamedTuple
@@ -74,6 +77,29 @@ def output_of(*command, cwd=None):
     )
     assert done.returncode == 0, done.stderr
     return done.stdout
+
+
+def program(*arguments):
+    """The command line that runs elfgpu-tui in a process of its own."""
+    return [sys.executable, "-m", "elfgpu_tui", *map(os.fspath, arguments)]
+
+
+def plain_bundle(entries):
+    """An offload bundle of (entry id, content) pairs, as Clang's documentation lays it out."""
+    head = b"__CLANG_OFFLOAD_BUNDLE__" + struct.pack("<Q", len(entries))
+    at = len(head) + sum(24 + len(name) for name, _ in entries)
+    for name, content in entries:
+        head += struct.pack("<QQQ", at, len(content), len(name)) + name
+        at += len(content)
+    return head + b"".join(content for _, content in entries)
+
+
+def renamed(name, old, new):
+    """A fixture's bytes with a string replaced by one of the same length."""
+    data = fixture(name).read_bytes()
+    assert len(old) == len(new)
+    assert old in data
+    return data.replace(old, new)
 
 
 def walk(node):

@@ -30,10 +30,14 @@ class Folder:
 
     def prepare(self, names: Iterable[str], inputs: Collection[str]) -> None:
         """Refuses before anything is written."""
+        if not self.path:
+            raise UsageError("the name of the folder is empty; . is the current one")
         taken = [name for name in names if os.path.lexists(os.path.join(self.path, name))]
         if taken and not self._force:
             raise AlreadyThere(self.path, taken)
         protected = {os.path.realpath(file) for file in inputs}
+        for folder, name in map(os.path.split, inputs):  # an input may itself be a link
+            protected.add(os.path.join(os.path.realpath(folder), name))
         for name in taken:
             if os.path.join(os.path.realpath(self.path), name) in protected:
                 raise UsageError(

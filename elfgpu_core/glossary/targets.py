@@ -93,17 +93,13 @@ def _nvidia_reach(target: Target) -> str:
         return f"{verb} compute capability {own} only."
     if is_ptx and not target.suffix:
         return f"{verb} compute capability {own} and every later one."
-    gpus = sorted({*_nvidia_gpus(), target.sm or 0})
-    fitting = [_capability(sm) for sm in gpus if can_load(Target(f"sm_{sm}"), target)]
-    text = f"{verb} compute capability {_listed(fitting)}, and on no other major version."
-    if any(_nvidia_gpus()[sm]["tegra"] == "yes" for sm in _tegra_candidates(target)):
+    gpus = _nvidia_gpus()
+    fitting = [sm for sm in sorted({*gpus, target.sm or 0}) if can_load(Target(f"sm_{sm}"), target)]
+    capabilities = _listed(map(_capability, fitting))
+    text = f"{verb} compute capability {capabilities}, but no other major version."
+    if fitting[1:] and any(gpus.get(sm, {}).get("tegra") == "yes" for sm in fitting):
         text += " NVIDIA does not promise that a cubin carries over to or from a Jetson."
     return text
-
-
-def _tegra_candidates(target: Target) -> list[int]:
-    fitting = [sm for sm in _nvidia_gpus() if can_load(Target(f"sm_{sm}"), target)]
-    return fitting if len(fitting) > 1 else []
 
 
 def _amd_processors() -> dict[str, dict[str, str]]:
@@ -160,7 +156,8 @@ def _product(name: str, gpu: Target) -> Entry:
     gpus = _nvidia_gpus()
     cubins = [
         target
-        for sm in gpus
+        for sm, row in gpus.items()
+        if sm == gpu.sm or row["tegra"] != "yes"
         for suffix in ("", "f", "a")
         if _exists(sm, suffix) and can_load(gpu, target := Target(f"sm_{sm}{suffix}"))
     ]

@@ -4,7 +4,11 @@ A cubin equals what `cuobjdump -xelf` writes, and a code object what
 `clang-offload-bundler --unbundle` writes.
 """
 
+import signal
+import threading
 from argparse import ArgumentParser, Namespace
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 from elfgpu_core import Image, Node
 from elfgpu_core.export import MANIFEST, AlreadyThere, chosen_by, export
@@ -31,6 +35,23 @@ def configure(parser: ArgumentParser) -> None:
     options.add_json(parser)
 
 
+@contextmanager
+def _stopping_cleanly() -> Iterator[None]:
+    """`kill` and a closed terminal end it as Ctrl-C does: with a manifest, and no partial file."""
+    numbers = [getattr(signal, name) for name in ("SIGTERM", "SIGHUP") if hasattr(signal, name)]
+    if threading.current_thread() is not threading.main_thread():
+        numbers = []
+    numbers = [number for number in numbers if signal.getsignal(number) == signal.SIG_DFL]
+    for number in numbers:
+        signal.signal(number, signal.default_int_handler)
+    try:
+        yield
+    finally:
+        for number in numbers:
+            signal.signal(number, signal.SIG_DFL)
+
+
+@_stopping_cleanly()
 def run(args: Namespace, report: Report) -> None:
     selection = options.selection_of(args)
     binary = report.open(args.paths, args.scan)

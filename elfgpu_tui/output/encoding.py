@@ -1,8 +1,11 @@
 """JSON and CSV in which text from a file stays text."""
 
+import re
 from collections.abc import Iterable
 
 from elfgpu_core.text import inert
+
+_FORMULA_STARTS = ("=", "+", "-", "@")
 
 
 def json_bytes(value: object) -> bytes:
@@ -11,13 +14,17 @@ def json_bytes(value: object) -> bytes:
 
     try:
         data = msgspec.json.encode(value, enc_hook=_plain)
-        if data.isascii() and b"\x7f" not in data:
-            return data
     except UnicodeEncodeError:  # a path that is not UTF-8
-        pass
+        return _escaped(value).encode()
+    if data.isascii() and b"\x7f" not in data:
+        return data
+    return re.sub(r"[^\0-~]+", lambda run: _escaped(run[0])[1:-1], data.decode()).encode()
+
+
+def _escaped(value: object) -> str:
     import json
 
-    return json.dumps(value, separators=(",", ":")).replace("\x7f", "\\u007f").encode()
+    return json.dumps(value, separators=(",", ":"))
 
 
 def _plain(value: object) -> str:
@@ -26,12 +33,17 @@ def _plain(value: object) -> str:
     return str(value)
 
 
+def csv_address(address: str | None) -> str | None:
+    """`./@0x40` is no formula, and unlike `'@0x40` it still names the same node."""
+    return f"./{address}" if address and address.startswith(_FORMULA_STARTS) else address
+
+
 def _cell(value: object) -> object:
     if not isinstance(value, str):
         return value
     text = inert(value)
     # A spreadsheet would run such a cell as a formula.
-    return f"'{text}" if text.lstrip().startswith(("=", "+", "-", "@")) else text
+    return f"'{text}" if text.lstrip().startswith(_FORMULA_STARTS) else text
 
 
 def csv_bytes(rows: Iterable[Iterable[object]]) -> bytes:

@@ -12,7 +12,8 @@ _SECONDS_BETWEEN = 0.1
 
 class ProgressLine:
     def __init__(self) -> None:
-        self._wanted = sys.stderr.isatty() and os.environ.get("TERM") != "dumb"
+        self._wanted = sys.stderr is not None and sys.stderr.isatty()
+        self._wanted &= os.environ.get("TERM") != "dumb"
         self._due = time.monotonic() + _QUIET_SECONDS
         self._shown = False
 

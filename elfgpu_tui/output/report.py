@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
+import errno
 import os
 import sys
 from collections.abc import Iterable, Sequence
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, TextIO
 
 from elfgpu_core import Binary, Problem
 from elfgpu_core.text import inert
@@ -26,10 +27,28 @@ class OutputError(Exception):
         self.is_closed_pipe = isinstance(error, BrokenPipeError)
 
 
+def _discard(stream: TextIO) -> None:
+    """Or Python would try to write the rest at exit, and complain."""
+    nowhere = os.open(os.devnull, os.O_WRONLY)
+    os.dup2(nowhere, stream.fileno())
+    os.close(nowhere)
+
+
+def _tell(message: str) -> None:
+    """Where nobody listens to stderr, the exit status must still tell what happened."""
+    try:
+        if sys.stderr is not None:
+            print(f"elfgpu-tui: {inert(message)}", file=sys.stderr, flush=True)
+    except OSError:
+        _discard(sys.stderr)
+
+
 class Report:
     """Results go to stdout, problems to stderr. In JSON mode, lines of text are dropped."""
 
     def __init__(self, as_json: bool) -> None:
+        if sys.stdout is None:  # as after `>&-`
+            raise OutputError(OSError(errno.EBADF, "standard output is closed"))
         self.as_json = as_json
         self.is_terminal = sys.stdout.isatty()
         self.progress = ProgressLine()
@@ -66,8 +85,7 @@ class Report:
             if self.is_terminal or not data:
                 sys.stdout.flush()
         except OSError as error:
-            # Or Python would try again at exit, and complain.
-            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+            _discard(sys.stdout)
             raise OutputError(error) from None
 
     def styled(self, text: str, style: str | None) -> str:
@@ -158,7 +176,7 @@ class Report:
         if rest := problems[_MOST_PROBLEMS_PRINTED:]:
             messages.append(f"and {len(rest):,} more problems; --json lists them all")
         for message in (*messages, *self._notes, *self._failures):
-            print(f"elfgpu-tui: {inert(message)}", file=sys.stderr)
+            _tell(message)
         if unreadable or self._failures:
             return USAGE
         return DAMAGED if damage else ANSWER_IS_NO if self._answer_is_no else DONE

@@ -13,6 +13,7 @@ Row = dict[str, Any]
 
 # Rows stream, so widths come from the first ones. A later, wider cell widens its column.
 _ROWS_MEASURED = 2000
+_ADDRESS_KEYS = ("address", "container", "image")
 
 
 class Column(NamedTuple):
@@ -64,11 +65,13 @@ def print_rows(
         return report.json_rows(key, batches)
     if not args.csv:
         return as_text(chain.from_iterable(batches))
-    from elfgpu_tui.output.encoding import csv_bytes
+    from elfgpu_tui.output.encoding import csv_address, csv_bytes
 
-    count = 0
+    count, addresses = 0, [key for key in keys if key in _ADDRESS_KEYS]
     report.write(csv_bytes([keys]))
     for batch in batches:
+        for row in batch:
+            row.update((key, csv_address(row[key])) for key in addresses)
         report.write(csv_bytes(row.values() for row in batch))
         count += len(batch)
     return count
