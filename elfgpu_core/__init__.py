@@ -7,6 +7,8 @@
 docs/python.md lists the attributes that are stable. All submodules are internal.
 """
 
+from typing import TYPE_CHECKING
+
 from elfgpu_core.binary import Binary, open  # noqa: A004
 from elfgpu_core.errors import Error, FormatError, InputError, LimitError, Problem, UsageError
 from elfgpu_core.model import Container, Image, Kernel
@@ -27,5 +29,17 @@ __all__ = [
     "Problem",
     "Target",
     "UsageError",
+    "occupancy",
     "open",
 ]
+
+if TYPE_CHECKING:
+    from elfgpu_core.analysis.occupancy import occupancy
+else:
+
+    def __getattr__(name: str) -> object:
+        if name != "occupancy":
+            raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+        from elfgpu_core.analysis.occupancy import occupancy
+
+        return occupancy

@@ -1,12 +1,13 @@
 """Whether code for one target fits a GPU, by their names alone."""
 
-from elfgpu_core.tables import table
+from elfgpu_core.analysis.hardware import facts_of
 from elfgpu_core.target import Target
+
+SPIRV = "amdgcnspirv"
 
 
 def generic_target(processor: str) -> str | None:
-    rows = (row for row in table("amd_processors") if row["processor"] == processor)
-    return next((row["generic"] for row in rows if row["generic"].startswith("gfx")), None)
+    return facts_of(Target(processor)).get("generic")
 
 
 def can_load(gpu: Target, target: Target) -> bool:
@@ -15,7 +16,7 @@ def can_load(gpu: Target, target: Target) -> bool:
         return _nvidia_fits(gpu.sm, target.sm, target)
     if gpu.vendor != "amd":
         return False
-    if target.processor not in (gpu.processor, generic_target(gpu.processor), "amdgcnspirv"):
+    if target.processor not in (gpu.processor, generic_target(gpu.processor), SPIRV):
         return False
     return all(gpu.features.get(name, on) == on for name, on in target.features.items())
 

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from elfgpu_core.analysis.products import find_product, products
+from elfgpu_core.analysis.products import find_product, products, products_like
 from elfgpu_core.errors import UsageError
 from elfgpu_core.target import Target
 from elfgpu_core.text import did_you_mean
@@ -15,6 +15,7 @@ _NVIDIA = re.compile(
     r"(?P<form> ?\+ ?ptx|-real|-virtual)?"
 )
 _AMD = re.compile(r"(?:.*amdhsa-+)?(gfx[ _]?\d[0-9a-z-]*|amdgcnspirv)((?::(?:xnack|sramecc)[+-])*)")
+_FIRST_MODEL_NUMBER = 200  # 580 is a product, where 120 is a compute capability
 _GLOB = re.compile(r"[\w:+-]*[*?\[][\w:+*?\[\]-]*")
 
 
@@ -35,7 +36,8 @@ def _nvidia(match: re.Match[str]) -> Iterator[TypedTarget]:
 def _one(typed: str) -> list[TypedTarget] | None:
     lower = typed.lower()
     if match := _NVIDIA.fullmatch(lower):
-        return list(_nvidia(match))
+        is_model_number = not match["prefix"] and float(match["number"]) >= _FIRST_MODEL_NUMBER
+        return None if is_model_number else list(_nvidia(match))
     if match := _AMD.fullmatch(lower):
         features = sorted(match[2].split(":")[1:])
         return [TypedTarget(Target(":".join([re.sub("[ _]", "", match[1]), *features])))]
@@ -49,11 +51,17 @@ def _item(typed: str) -> list[TypedTarget]:
         return found
     words = typed.split()
     each = [_one(word) or _product(word) for word in words]
-    if all(each):
+    # In `H200 141`, the number belongs to the product.
+    names_product = any(targets and targets[0].product for targets in each)
+    if all(each) and not (names_product and any(re.fullmatch(r"\d{2,3}", w) for w in words)):
         return [target for targets in each for target in targets or ()]
     if found := _product(typed):
         return found
-    hint = did_you_mean(typed, [*products(), *products().values()])
+    if meant := products_like(typed):
+        raise UsageError(f"{typed} is no known GPU; did you mean {' or '.join(meant)}?")
+    names = [*products(), *products().values()]
+    transposed = [name for name in names if sorted(name.lower()) == sorted(typed.lower())]
+    hint = did_you_mean(typed, transposed) or did_you_mean(typed, names)
     raise UsageError(f"{typed} is no known target or GPU{hint or '; try sm_90, gfx942 or H100'}")
 
 
@@ -64,6 +72,7 @@ def _product(typed: str) -> list[TypedTarget] | None:
 
 def parse_targets(typed: str) -> list[TypedTarget]:
     """`SM90`, `8.0;9.0+PTX`, `gfx90a:xnack-`, `rtx 4090`, or a list of such."""
+    typed = re.sub(r"\((\d+), ?(\d)\)", r"\1.\2", typed)  # as PyTorch prints a capability
     items = [" ".join(item.split()).strip("'\"“”‘’ ") for item in re.split(r"[;,\n]", typed)]
     if not any(items):
         raise UsageError("the target is empty; try sm_90, gfx942 or H100")

@@ -1,0 +1,127 @@
+"""Which image of a bundle the HIP runtime takes."""
+
+from collections import Counter
+from collections.abc import Sequence
+from itertools import product
+
+from elfgpu_core.analysis.check.choice import Choice
+from elfgpu_core.analysis.check.results import Need
+from elfgpu_core.analysis.compatibility import SPIRV, can_load, generic_target
+from elfgpu_core.analysis.gpus import Gpu
+from elfgpu_core.analysis.hardware import facts_of, switchable_features, with_features
+from elfgpu_core.model import Image
+from elfgpu_core.target import Target
+from elfgpu_core.text import counted
+
+_NO_IMAGE = "hipErrorNoBinaryForGpu, or invalid device function"
+_USUAL = {"sramecc": True, "xnack": False}
+_SWITCHES = {"xnack": "the xnack mode (HSA_XNACK)", "sramecc": "the card's sramecc setting"}
+_GENERIC_AND_SPIRV_SINCE = (6, 4)
+
+
+def rebuild_advice(gpu: Target) -> str:
+    name = gpu.processor
+    return (
+        f"rebuild with --offload-arch={name} "
+        f"(CMAKE_HIP_ARCHITECTURES={name}, PYTORCH_ROCM_ARCH={name})"
+    )
+
+
+def _first_fitting(images: Sequence[Image], gpu: Target) -> Image | None:
+    for processor in (gpu.processor, generic_target(gpu.processor), SPIRV):
+        for image in images:
+            if image.target and image.target.processor == processor and can_load(gpu, image.target):
+                return image
+    return None
+
+
+def choose(images: Sequence[Image], gpu: Gpu) -> Choice:
+    """Tries each setting of the features that `gpu` leaves open, the usual one first."""
+    target, switchable = gpu.target, switchable_features(gpu.target)
+    near = [i.target for i in images if i.target and can_load(Target(target.processor), i.target)]
+    named = {name for found in near for name in found.features} - target.features.keys()
+    open_ = sorted(named.intersection(_USUAL if switchable is None else switchable))
+
+    def in_mode(mode: tuple[bool, ...]) -> Target:
+        settings = dict(zip(open_, mode, strict=True))
+        return with_features(target.processor, target.features | settings)
+
+    modes = product(*((_USUAL[name], not _USUAL[name]) for name in open_))
+    by_mode = {mode: _first_fitting(images, in_mode(mode)) for mode in modes}
+    used = list(dict.fromkeys(image for image in by_mode.values() if image))
+    if not used:
+        return _nothing_fits(images, near, target)
+    choice = _loading(used[0], target)._replace(other_images=tuple(used[1:]))
+    if all(by_mode.values()):
+        return choice
+    working = next(mode for mode, image in by_mode.items() if image)
+    deciding = [
+        name
+        for at, name in enumerate(open_)
+        if any(
+            bool(image) != bool(by_mode[(*mode[:at], not mode[at], *mode[at + 1 :])])
+            for mode, image in by_mode.items()
+        )
+    ]
+    settings = {name: on for name, on in zip(open_, working, strict=True) if name in deciding}
+    exact = with_features(target.processor, target.features | settings)
+    switches = " and ".join(_SWITCHES[name] for name in deciding)
+    reason = f"it loads on {exact} but not in every mode, so it depends on {switches}"
+    fix = f"name the mode, as in --gpu {exact}; or, for every mode, {rebuild_advice(target)}"
+    return choice._replace(how="unsure", reason=reason, fix=fix)
+
+
+def _loading(image: Image, gpu: Target) -> Choice:
+    target = image.target or Target()
+    if target.processor == SPIRV:
+        need = Need(_GENERIC_AND_SPIRV_SINCE, "SPIR-V", "amd")
+        return Choice("jit", "no code object fits, so its SPIR-V is compiled", image, need=need)
+    if image.kind != "code-object" and image.origin != "relocatable":
+        reason = f"its {target} image is {image.kind}, and it is not known whether that loads"
+        return Choice("unsure", reason, image)
+    is_generic = target.processor != gpu.processor
+    generic = Need(_GENERIC_AND_SPIRV_SINCE, "a generic target", "amd") if is_generic else None
+    return Choice("native", f"its {target} code runs on {gpu}", image, need=generic)
+
+
+def _nothing_fits(images: Sequence[Image], near: list[Target], gpu: Target) -> Choice:
+    fix = rebuild_advice(gpu)
+    if not all(image.target for image in images):
+        return Choice("unsure", f"nothing fits {gpu}, but an image states no target", fix=fix)
+    if near:
+        reason = f"its code is for {' and '.join(dict.fromkeys(near))}, another mode than {gpu}"
+        for on in (False, True):
+            if _first_fitting(images, with_features(gpu.processor, gpu.features | {"xnack": on})):
+                fix = f"run with HSA_XNACK={on:d}, or {fix}"
+    elif not facts_of(gpu) and any("generic" in (image.target or "") for image in images):
+        reason = f"it is not known whether one of its generic targets covers {gpu.processor}"
+        return Choice("unsure", reason, fix=fix)
+    else:
+        reason = f"it has no code for {gpu.processor}, and no processor loads another's"
+    return Choice("none", reason, fix=fix, error=_NO_IMAGE)
+
+
+def override_advice(bundles: Sequence[Sequence[Target]], gpu: Target) -> str:
+    """Whether posing as another processor of the family would find code, in all of the bundles."""
+    family, registers = generic_target(gpu.processor), facts_of(gpu).get("vgpr_file")
+    covered = Counter(name for targets in bundles for name in {t.processor for t in targets})
+    kin = [n for n in covered if n != gpu.processor and family and generic_target(n) == family]
+    if not kin:
+        return f"HSA_OVERRIDE_GFX_VERSION would find no code of {gpu.processor}'s family"
+
+    def version(name: str) -> int:
+        return int(facts_of(Target(name)).get("gfx_target_version", 0))
+
+    def has_same_registers(name: str) -> bool:
+        return facts_of(Target(name)).get("vgpr_file") == registers
+
+    own = version(gpu.processor)
+    best = max(kin, key=lambda n: (covered[n], has_same_registers(n), -abs(version(n) - own)))
+    number = version(best)
+    share = f" in {covered[best]:,} of {counted(len(bundles), 'container')}"
+    return (
+        f"HSA_OVERRIDE_GFX_VERSION={number // 10000}.{number // 100 % 100}.{number % 100} would "
+        f"find {best} code{share * (covered[best] < len(bundles))}. That is unsupported: code for "
+        f"another processor{' with another register file' * (not has_same_registers(best))} "
+        "may crash, hang or give wrong results"
+    )

@@ -1,0 +1,100 @@
+"""What only unpacking tells: kernels and the toolkit. Each image is read once, for all GPUs."""
+
+import re
+from collections.abc import Iterable, Iterator, Sequence
+
+from elfgpu_core.analysis.check.results import Stub
+from elfgpu_core.analysis.check.survey import Offer
+from elfgpu_core.analysis.drivers import Version
+from elfgpu_core.errors import cause_of
+from elfgpu_core.model import Image, Kernel, Part
+from elfgpu_core.workers import load_kernels
+
+# An empty kernel is padded to 256 bytes on NVIDIA, and one that only traps is a little longer.
+_MOST_STUB_BYTES = {"cubin": 640, "code-object": 64}
+_LEAST_BODY_BYTES = 1024
+_LEAST_BODY_RATIO = 8
+
+
+def _lists_kernels(image: Image) -> bool:
+    return image.kind in ("cubin", "code-object", "ptx") and not image.opaque
+
+
+def _sample(offer: Offer) -> Image | None:
+    """The image that stands for all: the same for every GPU, and the likeliest to be complete."""
+    return max(
+        filter(_lists_kernels, offer.images),
+        key=lambda image: (image.kind != "ptx", (image.target and image.target.sm) or 0),
+        default=None,
+    )
+
+
+class Contents:
+    def __init__(self, jobs: int | None) -> None:
+        self._jobs = jobs
+        self._kernels: dict[Image, list[Kernel]] = {}
+        self._toolkits: dict[Part, Version | None] = {}
+
+    def read(self, images: Iterable[Image]) -> None:
+        new = dict.fromkeys(i for i in images if i not in self._kernels and _lists_kernels(i))
+        self._kernels.update(load_kernels(new, self._jobs))
+
+    def kernels(self, offers: Sequence[Offer]) -> dict[Offer, list[Kernel] | None]:
+        """Each container's kernels, or None where that can't be told."""
+        samples = {offer: _sample(offer) for offer in offers}
+        self.read(image for image in samples.values() if image)
+        found = {offer: self._kernels[image] if image else [] for offer, image in samples.items()}
+        # To have none, it must have none for any target.
+        empty = [offer for offer in offers if not found[offer]]
+        self.read(image for offer in empty for image in offer.images)
+        known: dict[Offer, list[Kernel] | None] = dict(found)
+        for offer in empty:
+            most = max((self._kernels.get(i, []) for i in offer.images), key=len, default=[])
+            is_certain = samples[offer] is not None and not offer.is_damaged
+            known[offer] = most if most or is_certain or not offer.images else None
+        return known
+
+    def toolkit(self, host: Part, offers: Sequence[Offer]) -> Version | None:
+        """The CUDA release that built a host's code, as its smallest cubin states it."""
+        if host not in self._toolkits:
+            images = [image for offer in offers for image in offer.images]
+            self._toolkits[host] = _toolkit_of(images)
+        return self._toolkits[host]
+
+    def stubs(self, used: Sequence[tuple[Offer, Image]]) -> Iterator[Stub]:
+        chosen = [(offer, code) for offer, image in used if (code := _machine_code(offer, image))]
+        self.read(image for _, image in chosen)
+        small = [(offer, found) for offer, image in chosen if (found := self._small(image))]
+        self.read(i for offer, _ in small for i in offer.images if i.kind in _MOST_STUB_BYTES)
+        for offer, kernels in small:
+            images = (image for image in offer.images if image.kind in _MOST_STUB_BYTES)
+            everywhere = (kernel for image in images for kernel in self._kernels.get(image, ()))
+            largest = {k.name: k for k in sorted(everywhere, key=lambda k: k.code_bytes or 0)}
+            for kernel in kernels:
+                least = max(_LEAST_BODY_BYTES, _LEAST_BODY_RATIO * (kernel.code_bytes or 0))
+                if (largest[kernel.name].code_bytes or 0) >= least:
+                    yield Stub(kernel, largest[kernel.name])
+
+    def _small(self, image: Image) -> list[Kernel]:
+        most = _MOST_STUB_BYTES[image.kind]
+        return [k for k in self._kernels.get(image, ()) if 0 < (k.code_bytes or 0) <= most]
+
+
+def _machine_code(offer: Offer, image: Image) -> Image | None:
+    """PTX has no size to go by, but the cubin that was made from it has."""
+    twin = (image.target or "").replace("compute", "sm")
+    candidates = (image, *(other for other in offer.images if other.target == twin))
+    return next((found for found in candidates if found.kind in _MOST_STUB_BYTES), None)
+
+
+def _toolkit_of(images: list[Image]) -> Version | None:
+    cubins = [image for image in images if image.kind == "cubin" and not image.opaque]
+    if not cubins:
+        return None  # PTX needs a driver of its own ISA, which says more
+    smallest = min(cubins, key=lambda image: (image.compression is not None, image.size))
+    try:
+        stated = re.search(r"(\d+)\.(\d+)", smallest.toolchain().toolkit or "")
+    except Exception as error:
+        smallest.report(cause_of(error))
+        return None
+    return (int(stated[1]), int(stated[2])) if stated else None

@@ -1,0 +1,163 @@
+"""From containers to a verdict for each file, and for all of them."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from itertools import groupby
+from typing import TYPE_CHECKING
+
+from elfgpu_core.analysis.check import amd
+from elfgpu_core.analysis.check.containers import VENDORS, judge_host, with_damage
+from elfgpu_core.analysis.check.contents import Contents
+from elfgpu_core.analysis.check.results import (
+    LOADING,
+    FileResult,
+    Load,
+    Need,
+    Result,
+    Scan,
+    Stub,
+    combined,
+)
+from elfgpu_core.analysis.check.survey import Ignore, Offer, Subject, subjects
+from elfgpu_core.analysis.compatibility import can_load
+from elfgpu_core.analysis.drivers import version_of
+from elfgpu_core.analysis.gpus import Gpu
+from elfgpu_core.analysis.hardware import facts_of
+from elfgpu_core.errors import Problem
+from elfgpu_core.model import Image
+from elfgpu_core.target import hardware_order
+
+if TYPE_CHECKING:
+    from elfgpu_core.binary import Binary
+
+
+def _scan(subject: Subject, gpu: Gpu) -> Scan | None:
+    targets = {image.target for image in subject.scanned}
+    own = {t for t in targets if t is None or t.vendor in (gpu.target.vendor, None)}
+    if not (images := [image for image in subject.scanned if image.target in own]):
+        return None
+    fits = {target for target in own if target and can_load(gpu.target, target)}
+
+    def is_too_new(image: Image) -> bool:
+        isa = image.stated_version if image.kind == "ptx" else None
+        return bool(gpu.driver and isa and gpu.driver.compiles(isa) is False)
+
+    fitting = [image for image in images if image.target in fits and not is_too_new(image)]
+    first, named = (fitting or images)[0], sorted(filter(None, own), key=hardware_order)
+    return Scan(first.file, first.address, len(images), fitting, tuple(named))
+
+
+def _doubts(subject: Subject) -> Iterator[Problem]:
+    for part in subject.troubled:
+        yield from (Problem(part.file, part.address, message) for message in part.damage)
+        if part.points_elsewhere:
+            yield Problem(part.file, part.address, "its GPU code is in another file")
+
+
+def _verdict(loads: Sequence[Load], scan: Scan | None, in_doubt: bool) -> str | None:
+    verdicts = {"full" if load.how in LOADING else load.how for load in loads if load.counts}
+    if not verdicts and not scan and not in_doubt:
+        return None
+    verdict = combined(verdicts, in_doubt)
+    if scan and verdict == ("none" if scan.fitting else "full"):
+        return "unsure"
+    return verdict
+
+
+def _need(loads: Sequence[Load], gpu: Gpu) -> Need | None:
+    needs = [load.need for load in loads if load.need and load.counts]
+    first = facts_of(gpu.target).get("first_cuda")
+    if first and any(load.image for load in loads):
+        needs.append(Need(version_of(first), "this GPU"))
+    return max(needs, key=lambda need: need.version, default=None)
+
+
+def _rows(
+    subject: Subject, gpu: Gpu, contents: Contents, stubs: bool
+) -> tuple[list[tuple[Offer, Load]], list[Stub]]:
+    hosts = (list(offers) for _, offers in groupby(subject.offers, key=lambda offer: offer.host))
+    rows = [row for offers in hosts for row in judge_host(offers, gpu, contents)]
+    used = [(offer, load.image) for offer, load in rows if load.image and load.how in LOADING]
+    # No container vouches for the length of an image on its own, and it needs no unpacking.
+    contents.read(image for offer, image in used if offer.part is image)
+    return rows, list(contents.stubs(used)) if stubs else []
+
+
+def _file_result(
+    subject: Subject, gpu: Gpu, rows: list[tuple[Offer, Load]], stubs: list[Stub]
+) -> FileResult:
+    loads = [with_damage(load, offer, gpu) for offer, load in rows]
+    scan, doubts, workaround = _scan(subject, gpu), list(_doubts(subject)), None
+    judged = [load for load in loads if load.counts and load.targets]
+    if gpu.target.vendor == "amd" and any(
+        load.how == "none" and all(t.processor != gpu.target.processor for t in load.targets)
+        for load in judged
+    ):
+        workaround = amd.override_advice([load.targets for load in judged], gpu.target)
+    return FileResult(
+        subject.part.file,
+        subject.part.address,
+        subject.title,
+        _verdict(loads, scan, bool(doubts)),
+        loads,
+        scan,
+        doubts,
+        stubs,
+        workaround,
+        _need(loads, gpu),
+    )
+
+
+def _as_failure(file: FileResult, gpu: Gpu) -> FileResult:
+    """Where nothing else is judged, what would be set aside is the cause."""
+    vendor = VENDORS[gpu.target.vendor or ""]
+    loads = [
+        load._replace(counts=True, lost=None, fix=f"use a build for {vendor} GPUs")
+        if load.targets and all(target.vendor != gpu.target.vendor for target in load.targets)
+        else load._replace(counts=True)
+        for load in file.loads
+    ]
+    return file._replace(verdict="none", loads=loads)
+
+
+def check(
+    binary: Binary,
+    gpus: Sequence[Gpu],
+    *,
+    ignore: Sequence[str] = (),
+    stubs: bool = False,
+    jobs: int | None = None,
+) -> list[Result]:
+    """One result for each GPU. Images are unpacked only to name lost kernels and for `stubs`,
+    apart from one small cubin of each host, which tells its toolkit."""
+    ignoring, walked = Ignore(ignore), set()
+    by_gpu: list[list[FileResult]] = [[] for _ in gpus]
+    for file in binary.files():
+        walked.add(file.file)
+        for subject in subjects(file, ignoring):
+            contents = Contents(jobs)
+            # Damage that reading for one GPU finds counts for all of them.
+            judged = [_rows(subject, gpu, contents, stubs) for gpu in gpus]
+            for gpu, files, rows in zip(gpus, by_gpu, judged, strict=True):
+                files.append(_file_result(subject, gpu, *rows))
+    unopened = (problem for problem in binary.problems if problem.file not in walked)
+    unread = [*binary.unreadable, *unopened, *binary.changes()]
+    unread = [problem for problem in unread if not ignoring.path(problem.file)]
+    results = []
+    for gpu, found in zip(gpus, by_gpu, strict=True):
+        files = found if any(f.verdict for f in found) else [_as_failure(f, gpu) for f in found]
+        doubts = [*unread, *(doubt for file in files for doubt in file.doubts)]
+        verdict = combined((file.verdict for file in files if file.verdict), bool(unread))
+        results.append(Result(gpu, verdict, files, doubts, list(ignoring.used)))
+    return results
+
+
+def loaded_images(binary: Binary, gpus: Sequence[Gpu]) -> dict[tuple[str, str], list[Gpu]]:
+    """The file and address of each image that a runtime would choose, with the GPUs it is for."""
+    marks: dict[tuple[str, str], list[Gpu]] = {}
+    for result in check(binary, gpus) if gpus else ():
+        for load in result.loads:
+            for image in (load.image, *load.other_images) if load.image else ():
+                marks.setdefault((image.file, image.address), []).append(result.gpu)
+    return marks

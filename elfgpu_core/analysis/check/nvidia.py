@@ -1,0 +1,154 @@
+"""Which image of a fatbin the CUDA driver takes."""
+
+from collections.abc import Iterator, Sequence
+
+from elfgpu_core.analysis.check.choice import Choice
+from elfgpu_core.analysis.check.results import Need
+from elfgpu_core.analysis.compatibility import can_load
+from elfgpu_core.analysis.drivers import Version, cuda_for_ptx, dotted, driver_name, releases
+from elfgpu_core.analysis.gpus import Gpu
+from elfgpu_core.analysis.hardware import facts_of
+from elfgpu_core.model import Image
+from elfgpu_core.target import Target
+
+NO_IMAGE = "no kernel image is available for execution on the device (209)"
+NOT_FOUND = "named symbol not found (500)"
+_NEW_PTX = "the provided PTX was compiled with an unsupported toolchain (222)"
+_ZSTD = Need((12, 4), "zstd compression")
+_FIRST_WITH_CONCATENATION = (13, 5)
+_LAST_CUDA = ((50, 11), (75, 12))  # below this target, the last major release that compiles for it
+
+
+def _rank(image: Image) -> tuple[bool, int, str]:
+    target = image.target or Target()
+    return image.kind == "cubin", target.sm or 0, {"a": "2", "f": "1"}.get(target.suffix, "0")
+
+
+def _is_promised(gpu: Target, image: Image) -> bool:
+    """Cubins carry over between minor versions only among desktop GPUs."""
+    if image.kind != "cubin" or image.target is None or image.target.sm == gpu.sm:
+        return True
+    return "tegra" not in facts_of(gpu) and "tegra" not in facts_of(image.target)
+
+
+def rebuild_advice(gpu: Target) -> str:
+    sm = gpu.sm or 0
+    last = next((major for below, major in _LAST_CUDA if sm < below), None)
+    return (
+        f"rebuild with{f' CUDA {last} or older and' if last else ''} "
+        f"-gencode=arch=compute_{sm},code=sm_{sm} "
+        f"(CMAKE_CUDA_ARCHITECTURES={sm}, TORCH_CUDA_ARCH_LIST={sm // 10}.{sm % 10})"
+    )
+
+
+def choose(images: Sequence[Image], gpu: Gpu, toolkit: Version | None = None) -> Choice:
+    """`toolkit` is the CUDA release that built them, where that is known."""
+    fitting = [
+        image
+        for image in images
+        if image.kind in ("cubin", "ptx") and image.target and can_load(gpu.target, image.target)
+    ]
+    if not fitting:
+        return _nothing_fits(images, gpu.target)
+    image = max(
+        fitting, key=lambda i: (i.kind == "cubin", _is_promised(gpu.target, i), *_rank(i)[1:])
+    )
+    if image.kind == "cubin":
+        choice = Choice("native", f"its {image.target} cubin runs on {gpu.target}", image)
+    else:
+        choice = Choice("jit", f"no cubin fits, so its {image.target} PTX is compiled", image)
+    choice = choice._replace(need=max(_needs(image, toolkit), default=None))
+    if refusal := _driver_refusal(image, fitting, gpu, toolkit):
+        return refusal._replace(need=choice.need)
+    if not _is_promised(gpu.target, image):
+        reason = (
+            f"an {image.target} cubin is not guaranteed to run on {gpu.target}, "
+            "since one of the two is a Jetson"
+        )
+        return choice._replace(how="unsure", reason=reason, fix=rebuild_advice(gpu.target))
+    return choice
+
+
+def _needs(image: Image, toolkit: Version | None) -> Iterator[Need]:
+    if image.compression == "zstd":
+        yield _ZSTD
+    if toolkit:
+        yield _toolkit_need(toolkit)
+    if image.kind == "ptx" and (isa := image.stated_version):
+        if cuda := cuda_for_ptx(isa):
+            yield Need(cuda, f"PTX ISA {dotted(isa)}")
+        else:
+            yield Need(releases()[-1].cuda, f"PTX ISA {dotted(isa)}, which is newer than even that")
+
+
+def _toolkit_need(toolkit: Version) -> Need:
+    # From CUDA 11 on, any driver of the same major release will do.
+    return Need(
+        (toolkit[0], 0) if toolkit[0] >= 11 else toolkit, f"code from CUDA {dotted(toolkit)}"
+    )
+
+
+def _driver_refusal(
+    image: Image, fitting: list[Image], gpu: Gpu, toolkit: Version | None
+) -> Choice | None:
+    if (driver := gpu.driver) is None:
+        return None
+    need = max(_needs(image, toolkit), default=None)
+    update = f"update the driver to {driver_name(need.version)} or newer" if need else None
+    if image.kind == "ptx" and (isa := image.stated_version) and not driver.compiles(isa):
+        if driver.compiles(isa) is None:
+            reason = f"it is not known whether driver {driver} compiles PTX ISA {dotted(isa)}"
+            return Choice("unsure", reason, image)
+        reason = (
+            f"no cubin fits, and its {image.target} PTX has ISA {dotted(isa)}, "
+            f"while driver {driver} compiles up to {dotted(driver.newest_ptx)}"
+        )
+        if any(driver.compiles(other.stated_version or isa) for other in fitting):
+            reason += " and does not fall back to the older PTX"
+        update = update if cuda_for_ptx(isa) else "update the driver"
+        return Choice(
+            "none", reason, fix=f"{update}, or {rebuild_advice(gpu.target)}", error=_NEW_PTX
+        )
+    is_too_new = bool(toolkit and driver.cuda < _toolkit_need(toolkit).version)
+    if image.compression == "zstd" and driver.cuda < _ZSTD.version:
+        reason = f"its code is compressed with zstd, which driver {driver} can't read"
+        fix = f"{update}, or use a build from CUDA {dotted(driver.cuda)} or older"
+        if is_too_new or all(other.compression == "zstd" for other in fitting):
+            return Choice("none", reason, fix=fix)
+        return Choice("unsure", f"{reason}; it may or may not take another image", fix=fix)
+    if toolkit and is_too_new:
+        reason = f"it was built with CUDA {dotted(toolkit)}, which is too new for driver {driver}"
+        fix = f"{update}, or use a build from CUDA {driver.cuda[0]}"
+        return Choice("unsure" if driver.may_be_newer else "none", reason, fix=fix)
+    if image.shares_stream and driver.cuda < _FIRST_WITH_CONCATENATION:
+        reason = f"it is not known whether driver {driver} reads a concatenated entry"
+        return Choice("unsure", reason, image, fix="rebuild without --concat")
+    return None
+
+
+def _nothing_fits(images: Sequence[Image], gpu: Target) -> Choice:
+    sm, fix = gpu.sm or 0, rebuild_advice(gpu)
+    code = [(i.kind, i.target) for i in images if i.kind in ("cubin", "ptx") and i.target]
+    if sm == 110 and any(target.sm == 101 for _, target in code):
+        reason = (
+            "sm_101 was renamed sm_110, and it is not known whether a driver takes the old name"
+        )
+        return Choice("unsure", reason, fix=fix)
+    if any(image.kind not in ("cubin", "ptx", "lto-ir") or not image.target for image in images):
+        reason = f"no cubin or PTX fits {gpu}, but there is other code, whose rules are not known"
+        return Choice("unsure", reason, fix=fix)
+    ptx = [target for kind, target in code if kind == "ptx"]
+    if not code:
+        reason = "it has only LTO IR, which nvJitLink takes but the driver never loads"
+    elif all(target.suffix for _, target in code):
+        reason = f"its code is specific to other GPUs than {gpu} (an `a` or `f` target)"
+        fix = f"if the library never launches it on this GPU, --ignore it; or else {fix}"
+    elif all((target.sm or 0) > sm for _, target in code):
+        reason = f"all of its code is for newer GPUs than {gpu}"
+    elif not ptx:
+        reason = f"no cubin fits {gpu}, and there is no PTX to compile"
+    elif all((target.sm or 0) > sm for target in ptx):
+        reason = f"no cubin fits {gpu}, and its PTX is for newer GPUs"
+    else:
+        reason = f"no cubin fits {gpu}, and its PTX is specific to other GPUs (`a` or `f`)"
+    return Choice("none", reason, fix=fix, error=NO_IMAGE)

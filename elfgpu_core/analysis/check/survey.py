@@ -1,0 +1,133 @@
+"""Sorts a binary's parts into the files and containers that are judged. Decompresses no image."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
+from fnmatch import fnmatchcase
+
+from elfgpu_core.errors import UsageError
+from elfgpu_core.lazy import once
+from elfgpu_core.model import Container, Damage, Image, Part, Unit
+from elfgpu_core.target import Target, hardware_order
+
+# Their members are linked into one program, so they are judged together.
+_STATIC_LIBRARIES = ("ar",)
+
+
+@dataclass(eq=False)
+class Offer:
+    """Images of which a runtime takes one: a fatbin, a bundle, or an image on its own."""
+
+    part: Part
+    host: Part  # the file or member that it is in
+    images: list[Image]
+    broken: list[Part] = field(default_factory=list)
+
+    @once
+    def targets(self) -> tuple[Target, ...]:
+        return tuple(sorted({i.target for i in self.images if i.target}, key=hardware_order))
+
+    @once
+    def vendors(self) -> set[str]:
+        return {target.vendor for target in self.targets if target.vendor}
+
+    @property
+    def is_relocatable(self) -> bool:
+        return self.part.origin == "relocatable"
+
+    @property
+    def is_damaged(self) -> bool:
+        return bool(self.broken or self.part.damage or any(image.damage for image in self.images))
+
+
+@dataclass(eq=False)
+class Subject:
+    """What gets a verdict of its own: a file on disk, or a member of a wheel."""
+
+    part: Part
+    offers: list[Offer] = field(default_factory=list)
+    scanned: list[Image] = field(default_factory=list)
+    troubled: list[Part] = field(default_factory=list)  # outside any offer
+
+    @property
+    def title(self) -> str:
+        if self.part.parent is None:
+            return self.part.file
+        return f"{self.part.file}!/{self.part.address.removesuffix('!')}"
+
+
+class Ignore:
+    """Globs for a file, a member's path, the base name of either, or a container's address."""
+
+    def __init__(self, patterns: Sequence[str]) -> None:
+        if not all(pattern.strip() for pattern in patterns):
+            raise UsageError("--ignore needs a name or a glob, and was given an empty value")
+        self._globs = {pattern: self._plain(pattern) for pattern in patterns}
+        self.used: dict[str, None] = {}
+
+    @staticmethod
+    def _plain(path: str) -> str:
+        return path.strip().replace("\\", "/").removeprefix("./").rstrip("/!")
+
+    def _matches(self, names: Iterable[str]) -> bool:
+        names = list(names)
+        hits = [
+            pattern
+            for pattern, glob in self._globs.items()
+            if any(n == glob or fnmatchcase(n, glob) or fnmatchcase(n, f"{glob}/*") for n in names)
+        ]
+        self.used |= dict.fromkeys(hits)
+        return bool(hits)
+
+    def path(self, path: str) -> bool:
+        """By the whole path or any tail of it."""
+        steps = self._plain(path).split("/")
+        return self._matches("/".join(steps[start:]) for start in range(len(steps)))
+
+    def part(self, part: Part) -> bool:
+        if not self._globs or part.parent is None:
+            return part.parent is None and self.path(part.file)
+        if part.name.endswith("!"):
+            return self.path(f"{part.file}!/{part.address}")
+        inner = part.address.rpartition("!/")[2]
+        return self._matches([inner]) or ("!/" in part.address and self._member_and(part))
+
+    def _member_and(self, part: Part) -> bool:
+        steps = part.address.split("/")
+        tails = ("/".join(steps[start:]) for start in range(len(steps)))
+        return self._matches(tail for tail in tails if "!/" in tail)
+
+
+def subjects(file: Part, ignore: Ignore) -> Iterator[Subject]:
+    """Each as soon as it is complete, while its member is still unpacked."""
+    subject = Subject(file)
+    yield from _collect(file, subject, file, ignore)
+    if subject.offers or subject.scanned or subject.troubled:
+        yield subject
+
+
+def _collect(part: Part, subject: Subject, host: Part, ignore: Ignore) -> Iterator[Subject]:
+    if ignore.part(part):
+        return
+    if isinstance(part, Image | Unit) and part.origin != "scan":
+        images = list(part.iter_images())
+        inner = part.parts() if isinstance(part, Unit) else ()
+        subject.offers.append(
+            Offer(part, host, images, [p for p in inner if isinstance(p, Damage)])
+        )
+        return
+    if isinstance(part, Damage) and part.section and part.origin == "loadable":
+        subject.offers.append(Offer(part, host, []))
+        return
+    if isinstance(part, Image):
+        subject.scanned.append(part)
+    for inner_part in part.parts() if isinstance(part, Container) else ():
+        if not inner_part.name.endswith("!"):
+            yield from _collect(inner_part, subject, host, ignore)
+        elif part.kind in _STATIC_LIBRARIES:
+            yield from _collect(inner_part, subject, inner_part, ignore)
+        else:
+            yield from subjects(inner_part, ignore)
+    if part.damage or part.points_elsewhere:
+        subject.troubled.append(part)

@@ -1,0 +1,99 @@
+"""How much of a multiprocessor a kernel can keep busy, by block size."""
+
+from collections.abc import Iterable
+from typing import NamedTuple
+
+from elfgpu_core.analysis.compatibility import can_load
+from elfgpu_core.analysis.residency import Rules, UnknownError, rules_for
+from elfgpu_core.errors import UsageError
+from elfgpu_core.model import Kernel
+from elfgpu_core.target import Target
+
+BLOCK_SIZES = (32, 64, 96, 128, 192, 256, 384, 512, 768, 1024)
+
+
+class OccupancyRow(NamedTuple):
+    block_size: int
+    blocks: int  # resident on a multiprocessor, compute unit or workgroup processor
+    waves: int  # warps on a multiprocessor, or waves on a SIMD
+    limited_by: tuple[str, ...]  # empty at full occupancy
+    registers_fewer: int | None  # the least saving that gains a step, if any does
+    waves_then: int | None
+    launchable: bool  # a block fits, and the kernel's own bound allows this size
+
+
+class Occupancy(NamedTuple):
+    target: Target | None
+    rows: tuple[OccupancyRow, ...] = ()  # empty where it is unknown
+    max_waves: int | None = None
+    note: str | None = None  # why it is unknown, or what was assumed
+
+    @property
+    def best(self) -> OccupancyRow | None:
+        """The smallest launchable block with the most waves."""
+        rows = (row for row in self.rows if row.launchable)
+        return max(rows, key=lambda row: (row.waves, -row.block_size), default=None)
+
+
+def _row(rules: Rules, block_size: int, bound: int) -> OccupancyRow:
+    blocks, waves, limits = rules.resident(block_size, rules.registers)
+    fewer = gained = None
+    if "registers" in limits:
+        for saved in range(1, min(rules.registers, 1024)):
+            if (more := rules.resident(block_size, rules.registers - saved).waves) > waves:
+                fewer, gained = saved, more
+                break
+    limits = () if waves == rules.max_waves else limits
+    launchable = blocks > 0 and block_size <= bound
+    return OccupancyRow(block_size, blocks, waves, limits, fewer, gained, launchable)
+
+
+def _chosen_target(kernel: Kernel, gpu: str) -> Target:
+    from elfgpu_core.analysis.gpus import parse_gpus
+
+    targets = {found.target for found in parse_gpus([gpu])}
+    if len(targets) > 1:
+        raise UsageError(f"{gpu} is {len(targets)} GPUs; occupancy is for one")
+    (target,) = targets
+    if kernel.target and kernel.target.vendor != target.vendor:
+        raise UsageError(f"a kernel for {kernel.target} has no occupancy on {target}")
+    return target
+
+
+def occupancy(
+    kernel: Kernel,
+    gpu: str | None = None,
+    *,
+    block_sizes: Iterable[int] | None = None,
+    dynamic_shared_bytes: int = 0,
+    shared_opt_in: bool = False,
+) -> Occupancy:
+    """The resident blocks and waves of a kernel, on its own target or on `gpu` (`H100`, `sm_89`).
+
+    Shared memory that is given at launch is not in the file: pass it as `dynamic_shared_bytes`.
+    On NVIDIA a block gets more than 48 KiB only with `shared_opt_in`, which says that the program
+    raises cudaFuncAttributeMaxDynamicSharedMemorySize.
+    """
+    bound = min(kernel.facts.max_threads or BLOCK_SIZES[-1], BLOCK_SIZES[-1])
+    whole_waves = (size for size in BLOCK_SIZES if size % (kernel.wavefront_size or 32) == 0)
+    sizes = sorted({*whole_waves, bound}) if block_sizes is None else list(block_sizes)
+    if wrong := [size for size in sizes if not 1 <= size <= BLOCK_SIZES[-1]]:
+        raise UsageError(f"a block has 1 to 1,024 threads, not {wrong[0]:,}")
+    if dynamic_shared_bytes < 0:
+        raise UsageError(f"dynamic_shared_bytes is negative: {dynamic_shared_bytes}")
+    target = kernel.target if gpu is None else _chosen_target(kernel, gpu)
+    if kernel.image.kind == "ptx":
+        return Occupancy(target, note="PTX gets its registers only when it is compiled")
+    if target is None or kernel.target is None:
+        return Occupancy(target, note="the image does not state its target")
+    try:
+        rules = rules_for(kernel.facts, target, dynamic_shared_bytes, shared_opt_in)
+    except UnknownError as cause:
+        return Occupancy(target, note=str(cause))
+    note = rules.assumption
+    if gpu is not None and not can_load(target, kernel.target):
+        note = (
+            f"{target} can't load {kernel.target} code, and its own build may need other resources"
+        )
+    rows = tuple(_row(rules, size, bound) for size in sizes)
+    return Occupancy(target, rows, rules.max_waves, note)
