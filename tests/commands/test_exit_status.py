@@ -37,7 +37,7 @@ def test_done(command):
         (lambda path: path.touch(), "is empty"),
         (lambda path: path.write_text("plain words\n" * 20), "not a binary"),
         (lambda path: path.symlink_to("gone"), "broken link"),
-        (lambda path: os.mkfifo(path), "is a pipe"),
+        (os.mkfifo, "is a pipe"),
     ],
     ids=["missing", "empty", "text", "link", "fifo"],
 )
