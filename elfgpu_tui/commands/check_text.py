@@ -83,6 +83,7 @@ class _Printer:
             self._finding(finding)
             if len(findings) > 1:
                 self._report.line()
+        self._item("Note", result.remark)
         for advice in dict.fromkeys(file.workaround for file in result.files):
             titles = [self._short(f.title) for f in result.files if f.workaround == advice]
             self._item("Override", advice and self._about(titles) + advice)

@@ -22,9 +22,9 @@ def is_foreign(offer: Offer, gpu: Gpu) -> bool:
 
 def _choose(offer: Offer, gpu: Gpu, toolkit: Version | None) -> Choice:
     if is_foreign(offer, gpu):
-        return Choice("none", f"its code is for {VENDORS[min(offer.vendors)]} GPUs")
+        return Choice("none", f"the code is for {VENDORS[min(offer.vendors)]} GPUs")
     if not offer.images:
-        return Choice("none", "it is empty")
+        return Choice("none", "there are no images")
     images = [
         i for i in offer.images if not i.target or i.target.vendor in (gpu.target.vendor, None)
     ]

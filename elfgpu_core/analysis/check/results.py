@@ -179,6 +179,15 @@ class Result(NamedTuple):
         return [f"{count:,} × {what}" for what, count in used.most_common()]
 
     @property
+    def remark(self) -> str | None:
+        if all(file.verdict != "partial" for file in self.files):
+            return None
+        return (
+            "a library that picks its kernels by GPU, as cuBLAS does, may never launch the lost "
+            "ones; --allow-partial accepts that"
+        )
+
+    @property
     def set_aside(self) -> list[str]:
         """The containers that don't count, by reason."""
         reasons = Counter(load.reason for load in self.loads if not load.counts)
