@@ -8,7 +8,9 @@ from types import TracebackType
 
 from elfgpu_core import address as addresses
 from elfgpu_core.disk import DiskFile
-from elfgpu_core.errors import InputError, Problem, UsageError, cause_of
+from elfgpu_core.errors import FormatError, InputError, Problem, UsageError, cause_of
+from elfgpu_core.formats.host.archive import Archive
+from elfgpu_core.formats.host.unknown import UnknownFile
 from elfgpu_core.inputs import Found, Inputs, OneInput, find_sources, is_one_file
 from elfgpu_core.lazy import LazyList, once
 from elfgpu_core.model import Damage, Embedded, Image, Kernel, Part
@@ -16,6 +18,7 @@ from elfgpu_core.node import Node
 from elfgpu_core.registry import Formats
 from elfgpu_core.session import Input, Progress, Session
 from elfgpu_core.span import Memory
+from elfgpu_core.spool import Spooled
 from elfgpu_core.target import Target
 
 
@@ -23,6 +26,23 @@ def _kernel_answers(kernel: Kernel) -> Iterator[Node]:
     from elfgpu_core.analysis.occupancy_nodes import occupancy_nodes
 
     return occupancy_nodes(kernel)
+
+
+def _descend(root: Node, address: str) -> Node:
+    """Like `root.descend`, but goes straight to a member without unpacking those before it."""
+    node, steps = root, addresses.steps_of(address)
+    try:
+        while isinstance(node.part, Archive) and (shortcut := node.part.member_node(steps)):
+            shortcut[0].parent = node
+            node, steps = shortcut
+    except UsageError as refusal:
+        raise UsageError(f"no node at {address.strip()}: {refusal}") from None
+    except FormatError:
+        pass  # the ordinary way reports the damage
+    try:
+        return node.descend(steps)
+    except UsageError as refusal:
+        raise UsageError(str(refusal).replace(steps, address.strip(), 1)) from None
 
 
 class Binary:
@@ -70,7 +90,7 @@ class Binary:
         source, session = found.source, self._session
         if isinstance(source, InputError):
             raise source
-        whole = Input(session, found.file, source.size)
+        whole = Input(session, found.file, source.size, found.folder)
         embedded = Embedded(source.span, addresses.ROOT, "loadable", None, whole)
         try:
             part = session.registry.open_file(embedded)
@@ -78,9 +98,11 @@ class Binary:
             part = Damage(embedded, cause_of(error))
         part.placed()
         if not found.was_named and not part.has_findings():
+            if isinstance(part.span.source, Spooled):
+                part.span.source.discard()
             return None
-        if part.kind == "file" and not part.has_findings():
-            raise InputError("not a binary, archive or GPU image" if source.size else "is empty")
+        if isinstance(part, UnknownFile) and not part.has_findings():
+            raise InputError(part.refusal)
         if isinstance(source, DiskFile):
             self._on_disk[found.file] = source
         return part
@@ -159,14 +181,14 @@ class Binary:
     def node(self, address: str = addresses.ROOT, file: str | None = None) -> Node:
         """The node at an address. Among several files, `file` says in which one."""
         if self.is_one_file:
-            return self.root.descend(address)
+            return _descend(self.root, address)
         if file is None and not addresses.steps_of(address):
             return self.root
         found, refusals = [], []
         for root in self.root.iter_children():
             if file in (None, root.file):
                 try:
-                    found.append(root.descend(address))
+                    found.append(_descend(root, address))
                 except UsageError as refusal:
                     refusals.append(refusal)
                 if file:
@@ -186,12 +208,17 @@ class Binary:
 def open(source: Inputs, *, scan: bool = True, progress: Progress | None = None) -> Binary:  # noqa: A001
     """Opens a path, bytes, a binary file, an object with `.code`, or a list of these.
 
+    A path may be a folder, or `-` for standard input.
+
     `scan` also searches the data that no known structure claims. `progress` is called with a
     description, the bytes done and the bytes in all. Raises `InputError` if nothing can be read.
     """
     inputs: Sequence[OneInput] = source if isinstance(source, list | tuple) else [source]  # type: ignore[list-item]
     binary = Binary(inputs, scan, progress)
-    if binary.is_one_file and not any(binary.files()):
+    try:
+        if binary.is_one_file and not any(binary.files()):
+            raise InputError(str(binary.unreadable[0]))
+    except BaseException:
         binary.close()
-        raise InputError(str(binary.unreadable[0]))
+        raise
     return binary

@@ -68,16 +68,23 @@ if hasattr(os, "register_at_fork"):
 
 
 class SpanReader:
-    """A span as the stream that decoders read from."""
+    """A span as the file that decoders read from."""
 
     def __init__(self, span: Span) -> None:
         self._span = span
         self._at = 0
 
-    def read(self, size: int) -> bytes:
-        data = self._span.peek(self._at, size)
+    def read(self, size: int = -1) -> bytes:
+        data = self._span.peek(self._at, size if size >= 0 else self._span.size)
         self._at += len(data)
         return data
+
+    def seek(self, offset: int, whence: int = os.SEEK_SET) -> int:
+        self._at = max(offset + (0, self._at, self._span.size)[whence], 0)
+        return self._at
+
+    def tell(self) -> int:
+        return self._at
 
 
 def _damaged(codec: str, stored: Span, cause: object) -> FormatError:
@@ -138,6 +145,16 @@ def stream_length(rest: Span, codec: str, size: int) -> int:
         at += 3 + (1 if is_run else block >> 3)
         if is_last:
             return rest.sub(0, at + checksum, "a zstd frame").size
+
+
+def stated_zstd_size(frame: Span) -> int | None:
+    import zstandard
+
+    try:
+        size = zstandard.frame_content_size(frame.peek(0, 18))
+    except zstandard.ZstdError as error:
+        raise _damaged("zstd", frame, error) from None
+    return size if size >= 0 else None
 
 
 def _unpack_zstd(stored: Span, size: int) -> bytes:

@@ -37,6 +37,27 @@ class Descriptor:
             os.lseek(self.number, offset, os.SEEK_SET)
             return os.read(self.number, size)
 
+    def write(self, offset: int, data: bytes) -> None:
+        rest = memoryview(data)
+        while rest:
+            if hasattr(os, "pwrite"):
+                written = os.pwrite(self.number, rest, offset)
+            else:
+                with self._seek_lock:
+                    os.lseek(self.number, offset, os.SEEK_SET)
+                    written = os.write(self.number, rest)
+            rest, offset = rest[written:], offset + written
+
+
+def file_key(path: str) -> object:
+    """Equal for all names and links of one file."""
+    try:
+        status = os.stat(path)
+    except (OSError, ValueError):
+        return path
+    # Some network and FAT file systems have no inode numbers.
+    return (status.st_dev, status.st_ino) if status.st_ino else os.path.realpath(path)
+
 
 def _identity(status: os.stat_result) -> tuple[int, int, int]:
     return status.st_ino, status.st_size, status.st_mtime_ns

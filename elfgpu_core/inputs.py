@@ -1,13 +1,22 @@
-"""Turns what a caller passes to `open` into sources."""
+"""Turns what a caller passes to `open` into sources: files, folders, streams and bytes."""
 
+from __future__ import annotations
+
+import io
 import os
+import stat
+import sys
+from collections import deque
 from collections.abc import Iterator, Sequence
-from typing import BinaryIO, NamedTuple, Protocol
+from typing import Any, BinaryIO, NamedTuple, Protocol
 
-from elfgpu_core.disk import DiskFile
-from elfgpu_core.errors import InputError
+from elfgpu_core.disk import DiskFile, file_key
+from elfgpu_core.errors import Error, InputError
 from elfgpu_core.session import Session
 from elfgpu_core.span import Memory, Source
+
+STANDARD_INPUT = "-"
+_READ_BYTES = 1 << 20
 
 
 class HasCode(Protocol):
@@ -24,25 +33,119 @@ Inputs = OneInput | Sequence[OneInput]
 class Found(NamedTuple):
     file: str
     source: Source | InputError
-    was_named: bool = True  # by the caller, rather than met in a folder
+    folder: str | None = None  # the one that it was met in, unless the caller named it
+
+    @property
+    def was_named(self) -> bool:
+        return self.folder is None
 
 
 def find_sources(inputs: Sequence[OneInput], session: Session) -> Iterator[Found]:
+    """Each file once, by however many names or links it is reached."""
+    seen: set[object] = set()
+    unnamed = 0
     for given in inputs:
-        item = getattr(given, "code", given)
+        item = _content_of(given)
         if isinstance(item, bytes | bytearray | memoryview):
-            yield Found("<bytes>", Memory(bytes(item)))
-        elif isinstance(item, str | os.PathLike):
-            path = os.fsdecode(item)
-            try:
-                yield Found(path, DiskFile(path, session.files))
-            except InputError as error:
-                yield Found(path, error)
-        else:
+            unnamed += 1
+            yield Found("<bytes>" if unnamed == 1 else f"<bytes {unnamed}>", Memory(bytes(item)))
+        elif hasattr(item, "read") or given == STANDARD_INPUT:
+            if (key := ("stream", id(item) if hasattr(item, "read") else None)) not in seen:
+                seen.add(key)
+                if key not in session.streams:  # it can be read only once
+                    session.streams[key] = _read_stream(item, session)
+                yield Found(*session.streams[key])
+        elif not isinstance(item, str | os.PathLike):
             raise InputError(f"cannot open an object of type {type(item).__name__}")
+        elif os.path.isdir(path := os.fsdecode(item)):
+            yield from _in_folder(path, seen, session)
+        elif _is_new(path, seen):
+            yield _on_disk(path, None, session)
+
+
+def _content_of(given: OneInput) -> Any:
+    code = getattr(given, "code", given)
+    is_ptx_text = code is not given and isinstance(code, str) and "\n" in code
+    return str(code).encode("utf-8", "replace") if is_ptx_text else code
+
+
+def _is_new(path: str, seen: set[object]) -> bool:
+    key = file_key(path)
+    is_new = key not in seen
+    seen.add(key)
+    return is_new
+
+
+def _on_disk(path: str, folder: str | None, session: Session) -> Found:
+    try:
+        return Found(path, DiskFile(path, session.files), folder)
+    except InputError as error:
+        return Found(path, error, folder)
+
+
+def _in_folder(root: str, seen: set[object], session: Session) -> Iterator[Found]:
+    """Depth first, by name. Links come last, so that a file goes by its own name."""
+    ahead, links = [root], deque[str]()
+    while ahead or links:
+        path = ahead.pop() if ahead else links.popleft()
+        try:
+            mode = os.stat(path).st_mode
+            if not (stat.S_ISREG(mode) or stat.S_ISDIR(mode)) or not _is_new(path, seen):
+                continue
+            if stat.S_ISDIR(mode):
+                with os.scandir(path) as listing:
+                    entries = sorted((entry.path, entry.is_symlink()) for entry in listing)
+                links += (entry for entry, is_link in entries if is_link)
+                ahead += (entry for entry, is_link in reversed(entries) if not is_link)
+                continue
+        except OSError as error:
+            if isinstance(error, PermissionError) or not os.path.islink(path):
+                refusal = InputError(f"cannot be read: {error.strerror}")
+                yield Found(path, refusal, None if path is root else root)
+            continue
+        session.progress(f"Reading {path}", 0, 0)
+        yield _on_disk(path, root, session)
+
+
+def _read_stream(given: Any, session: Session) -> tuple[str, Source | InputError]:
+    stream, name = given, getattr(given, "name", None)
+    if isinstance(given, str):
+        stream, name = sys.stdin, STANDARD_INPUT
+        if stream is None or stream.isatty():
+            return name, InputError("standard input is a terminal or closed: pipe a file to it")
+    name = name if isinstance(name, str) else "<stream>"
+    if isinstance(stream, io.TextIOBase):
+        if not hasattr(stream, "buffer"):
+            return name, InputError("is a text stream: pass bytes or a binary file")
+        stream = stream.buffer
+    try:
+        pieces = _pieces(stream, name, session, rewind=name != STANDARD_INPUT)
+        return name, session.spool.store(pieces, "file")
+    except Error as error:
+        return name, InputError(str(error))
+
+
+def _pieces(stream: Any, name: str, session: Session, rewind: bool) -> Iterator[bytes]:
+    """A file object is read from its start where it can be, and left where it was."""
+    try:
+        position = stream.tell() if rewind and getattr(stream, "seekable", bool)() else None
+        if position:
+            stream.seek(0)
+        done = 0
+        while piece := stream.read(_READ_BYTES):
+            done += len(piece)
+            session.progress(f"Reading {name}", done, 0)
+            yield piece
+        if position is not None:
+            stream.seek(position)
+    except (OSError, ValueError) as error:
+        raise InputError(f"cannot be read: {getattr(error, 'strerror', None) or error}") from None
 
 
 def is_one_file(inputs: Sequence[OneInput]) -> bool:
     if len(inputs) != 1:
         return False
-    return not (isinstance(inputs[0], str | os.PathLike) and os.path.isdir(inputs[0]))
+    only = _content_of(inputs[0])
+    return only == STANDARD_INPUT or not (
+        isinstance(only, str | os.PathLike) and os.path.isdir(only)
+    )

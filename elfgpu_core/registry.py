@@ -5,7 +5,9 @@ from functools import cache
 from importlib import import_module
 from typing import Any
 
+from elfgpu_core.errors import FormatError
 from elfgpu_core.formats.host.run import Run
+from elfgpu_core.formats.host.unknown import UnknownFile
 from elfgpu_core.model import Embedded, Image, Part
 from elfgpu_core.session import HEAD_BYTES, Format
 from elfgpu_core.span import Span
@@ -20,20 +22,38 @@ _IMAGES = {
     "lto-ir": ("nvidia.fatbin:LtoIr", None),
     "tile-ir": ("nvidia.fatbin:TileIr", None),
 }
-# What follows one another in a section or a file, by magic.
+# What follows one another in a section or a file, by magic: its format, and what the scan
+# demands after the magic before it opens one.
 _UNITS = {
-    b"\x50\xed\x55\xba": "nvidia.fatbin:FORMAT",
-    b"__CLANG_OFFLOAD_BUNDLE__": "llvm.bundle:PLAIN",
-    b"CCOB": "llvm.bundle:COMPRESSED",
+    b"\x50\xed\x55\xba": ("nvidia.fatbin:FORMAT", rb"\x01\0\x10\0.{5}\0{3}..\x01\x01"),
+    b"__CLANG_OFFLOAD_BUNDLE__": ("llvm.bundle:PLAIN", rb"[^\0]\0{7}.{16}[^\0]\0{7}[a-z]"),
+    b"CCOB": ("llvm.bundle:COMPRESSED", rb"[\x01-\x03]\0[\0\x01]\0"),
+    b"\x10\xff\x10\xad": ("llvm.offload:FORMAT", rb"[\x01\x02]\0{3}.{5}\0{3}.\0{7}[^\0]\0{7}"),
 }
-# Whole files. The first that recognises one opens it.
+# Sections that are known by the start of their name.
+_SECTIONS = {
+    "__CLANG_OFFLOAD_BUNDLE__": "llvm.entry_section:EntrySection",
+    ".rocm_kpack_ref": "llvm.kpack:Marker",
+    ".kpackrf": "llvm.kpack:Marker",
+}
+# Whole files, each after the start that it must have. The first that recognises one opens it.
 _FILES = (
-    "nvidia.cubin:FORMAT",
-    "amd.code_object:FORMAT",
-    "host.elf_host:FORMAT",
-    "nvidia.ptx:FORMAT",
+    (b"\x7fELF", "nvidia.cubin:FORMAT"),
+    (b"\x7fELF", "amd.code_object:FORMAT"),
+    (b"\x7fELF", "host.elf_host:FORMAT"),
+    (b"MZ", "host.pe:FORMAT"),
+    (b"!<", "host.ar:FORMAT"),
+    (b"KPAK", "llvm.kpack:FORMAT"),
+    (b"", "host.zip_archive:FORMAT"),
+    (b"", "host.tar:FORMAT"),
+    (b"", "host.compressed:FORMAT"),
+    (b"", "nvidia.ptx:FORMAT"),
+    (b"", "host.coff:FORMAT"),
+    (b"", "host.pointers:LFS"),
+    (b"", "host.pointers:LINKER_SCRIPT"),
 )
 _ANY_UNIT = re.compile(b"|".join(map(re.escape, _UNITS)))
+_LONGEST_MAGIC = max(map(len, _UNITS))
 
 
 @cache
@@ -47,23 +67,47 @@ def _format(reference: str) -> Format:
     return found
 
 
+def _is_followed(image: Image) -> bool:
+    """Whether another ELF file comes after it, as in a dump or from `cat`."""
+    try:
+        end = image.span.skip_zeros(image.extent_of(image.span))
+    except FormatError:
+        return False
+    return image.span.peek(end, 4) == b"\x7fELF"
+
+
 class Formats:
+    def __init__(self) -> None:
+        self.unit_signatures = {magic: re.escape(magic) + row[1] for magic, row in _UNITS.items()}
+
     def open_file(self, found: Embedded) -> Part:
         """A whole file or member. One in no known format is an `UnknownFile`."""
-        found.input.session.limits.check_depth(found.depth)
+        session = found.input.session
+        session.limits.check_depth(found.depth)
         head = found.span.peek(0, HEAD_BYTES)
         if _ANY_UNIT.match(head):
             return Run(found)
-        for candidate in map(_format, _FILES):
-            if candidate.recognise(head):
-                return candidate.open(found)
-        unknown: Part = _load("host.unknown:UnknownFile")(found)
-        return unknown
+        for start, reference in _FILES:
+            if head.startswith(start) and (candidate := _format(reference)).recognise(head):
+                part = candidate.open(found)
+                is_one_of_many = (
+                    start and session.scan and isinstance(part, Image) and _is_followed(part)
+                )
+                return UnknownFile(found) if is_one_of_many else part
+        intermediate: Part | None = _load("llvm.ir:open_file")(found, head)
+        return intermediate or UnknownFile(found)
+
+    def open_section(self, found: Embedded, name: str) -> Part:
+        reference = next(value for start, value in _SECTIONS.items() if name.startswith(start))
+        part: Part = _load(reference)(found, name)
+        return part
 
     def open_unit(self, found: Embedded) -> Part | None:
         """The container that starts `found.span`. Its own span tells where it ends."""
-        magic = _ANY_UNIT.match(found.span.peek(0, max(map(len, _UNITS))))
-        return _format(_UNITS[magic[0]]).open(found) if magic else None
+        if not (magic := _ANY_UNIT.match(found.span.peek(0, _LONGEST_MAGIC))):
+            return None
+        found.input.session.limits.check_depth(found.depth)
+        return _format(_UNITS[magic[0]][0]).open(found)
 
     def next_unit(self, span: Span, at: int) -> int:
         """Where reading can resume after damage."""

@@ -2,19 +2,20 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from typing import TYPE_CHECKING, NamedTuple, Protocol
 
 from elfgpu_core.compression import CACHE
 from elfgpu_core.demangle import Demangler
 from elfgpu_core.disk import FilePool
-from elfgpu_core.errors import Problem
+from elfgpu_core.errors import InputError, Problem
 from elfgpu_core.limits import Budget, Limits
+from elfgpu_core.spool import Spool
 
 if TYPE_CHECKING:
     from elfgpu_core.model import Embedded, Image, Kernel, Part
     from elfgpu_core.node import Node
-    from elfgpu_core.span import Span
+    from elfgpu_core.span import Source, Span
 
 HEAD_BYTES = 4096  # what a format is recognised by
 
@@ -32,6 +33,9 @@ class Format(NamedTuple):
 class Registry(Protocol):
     """How a container reaches the formats that it must not import."""
 
+    unit_signatures: dict[bytes, bytes]  # by magic, a pattern for the start of a unit
+
+    def open_section(self, found: Embedded, name: str) -> Part: ...
     def open_file(self, found: Embedded) -> Part: ...
     def open_unit(self, found: Embedded) -> Part | None: ...
     def next_unit(self, span: Span, at: int) -> int: ...
@@ -53,6 +57,8 @@ class Session:
         self.progress: Progress = progress or (lambda what, done, total: None)
         self.limits = Limits()
         self.files = FilePool()
+        self.spool = Spool(self.limits)
+        self.streams: dict[object, tuple[str, Source | InputError]] = {}
         self.demangle = Demangler()
         self.on_close: list[Callable[[], None]] = []
         # Dictionaries as ordered sets: a structure that is read twice is reported once.
@@ -61,6 +67,7 @@ class Session:
 
     def close(self) -> None:
         self.files.close()
+        self.spool.close()
         self.demangle.close()
         CACHE.clear()
         while self.on_close:
@@ -70,7 +77,15 @@ class Session:
 class Input:
     """One file on disk, or one stream, with all that is nested in it."""
 
-    def __init__(self, session: Session, file: str, size: int) -> None:
+    def __init__(self, session: Session, file: str, size: int, folder: str | None = None) -> None:
         self.session = session
         self.file = file
         self.budget = Budget(size, session.limits)
+        self.scan_budget = Budget(size, session.limits)  # for what only looks like GPU code
+        self.folder = folder  # the one that it was met in, unless the caller named it
+
+    def metered(self, pieces: Iterable[bytes]) -> Iterator[bytes]:
+        """Unpacked bytes of no stated size, counted against the budget as they come."""
+        for piece in pieces:
+            self.budget.spend(len(piece))
+            yield piece

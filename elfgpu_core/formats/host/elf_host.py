@@ -3,68 +3,110 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from struct import Struct
+from typing import Any
 
-from elfgpu_core.address import escape
 from elfgpu_core.formats.elf import layouts
 from elfgpu_core.formats.elf.reader import Elf
-from elfgpu_core.formats.host.run import Run
-from elfgpu_core.lazy import once
-from elfgpu_core.model import Container, Embedded, Part
-from elfgpu_core.node import Field, Node, fact
+from elfgpu_core.formats.elf.tree import ElfTree, section_steps
+from elfgpu_core.formats.host.host import Host, Referent, Symbol
+from elfgpu_core.formats.host.sections import Section
+from elfgpu_core.layout import Layout
+from elfgpu_core.model import Embedded
+from elfgpu_core.node import Node
 from elfgpu_core.session import Format
-from elfgpu_core.text import byte_size
+from elfgpu_core.span import c_string
 
-# In the order that cuobjdump reads them, with the origin of their images.
-GPU_SECTIONS = {
-    ".nv_fatbin": "loadable",
-    "__nv_relfatbin": "relocatable",
-    ".hip_fatbin": "loadable",
-}
+_DATA_TYPES = (layouts.SHT_PROGBITS, layouts.SHT_NOTE)
+_FIRST_VENDOR_TYPE, _GNU_TYPES = 0x6000_0000, range(0x6FFF_FFF5, 0x7000_0000)
+_TABLE_NAMES = (".debug_", ".zdebug_", ".eh_frame", ".gcc_except_table", ".ARM.ex", ".stab")
+_FILE_TYPES = {1: "object", 2: "executable", 3: "shared object", 4: "core dump"}
 
 
-class GpuSection(Run):
-    kind = "section"
-
-    def __init__(self, found: Embedded, name: str) -> None:
-        super().__init__(found)
-        self._section_name = name
-
-    @property
-    def section(self) -> str:
-        return self._section_name
+def _is_table(name: str, section_type: int) -> bool:
+    is_vendors = section_type >= _FIRST_VENDOR_TYPE and section_type not in _GNU_TYPES
+    return name.startswith(_TABLE_NAMES) or not (section_type in _DATA_TYPES or is_vendors)
 
 
-class ElfHost(Container):
+class ElfHost(Host):
     kind = "elf"
 
-    @once
-    def elf(self) -> Elf:
-        return Elf(self.span)
+    def __init__(self, found: Embedded) -> None:
+        self.elf = Elf(found.span)
+        self.is_object = self.elf.header.e_type == layouts.ET_REL
+        self.narrow, self.byte_order = self.elf.layouts.narrow, self.elf.layouts.byte_order
+        super().__init__(found)
 
-    def _walk(self) -> Iterator[Part]:
-        for name, origin in GPU_SECTIONS.items():
-            for section, found_name in zip(self.elf.sections, self.elf.section_names, strict=True):
-                if found_name == name:
-                    span = self.elf.content(section, f"section {name}")
-                    yield GpuSection(self.embed(escape(name), span, origin), name)
+    def _read_sections(self) -> list[Section]:
+        file, sections = self.elf, []
+        if not file.section_count:
+            file.extent()  # raises where the segments are cut short
+        rows = zip(file.sections, file.section_names, section_steps(file), strict=True)
+        for index, (header, name, step) in enumerate(rows):
+            stored = header.sh_size if file.has_bytes(header.sh_type, header.sh_flags) else 0
+            place = (header.sh_offset, stored)
+            section = self._section(index, name, step, place, header.sh_addr, header.sh_size)
+            sections.append(section._replace(is_table=_is_table(name, header.sh_type)))
+        return sections[1:]
 
-    @property
-    def label(self) -> str:
-        return f"{self.title}  {byte_size(self.span.size)}"
+    def describe(self) -> str:
+        header = self.elf.header
+        kind = _FILE_TYPES.get(header.e_type, f"file of type {header.e_type}")
+        machine = layouts.MACHINES.get(header.e_machine, f"machine {header.e_machine}")
+        order = "little" if self.byte_order == "<" else "big"
+        return f"ELF {kind}, {machine}, {32 if self.narrow else 64}-bit, {order}-endian"
 
-    def _fields(self) -> Iterator[Field]:
-        yield fact("size", self.span.size, "file.size", f"{self.span.size:,} bytes")
+    def structure_nodes(self) -> Iterator[Node]:
+        return ElfTree(self.elf, self).nodes()
 
-    def _children(self) -> Iterator[Node]:
-        from elfgpu_core.formats.elf.tree import ElfTree
+    def symbols(self) -> Iterator[Symbol]:
+        file = self.elf
+        if not (table := file.symbol_table):
+            return
+        names = file.strings(table.sh_link)
+        for symbol in file.symbols(table):
+            is_placed = 0 < symbol.st_shndx < min(file.section_count, layouts.SHN_LORESERVE)
+            name = c_string(names, symbol.st_name) if is_placed else ""
+            if name and not name.startswith("$"):  # ARM marks code and data with $x and $d
+                base = 0 if self.is_object else file.sections[symbol.st_shndx].sh_addr
+                yield Symbol(symbol.st_shndx, symbol.st_value - base, symbol.st_size, name)
 
-        tree = ElfTree(self.elf, self)
-        gpu = list(super()._children())
-        yield from gpu
-        for node in tree.nodes():
-            if node.name not in {section.name for section in gpu}:
-                node.group = "Host code and data"
-                yield node
+    def relocated(self, section: Section) -> dict[int, Referent]:
+        from elfgpu_core.formats.elf.table_layouts import table_layouts
+
+        file, tables = self.elf, table_layouts(self.narrow, self.byte_order)
+        word, found = Struct(self.byte_order + ("I" if self.narrow else "Q")), {}
+        base = 0 if self.is_object else section.address
+        for header in file.sections_of_type(layouts.SHT_RELA, layouts.SHT_REL):
+            if self.is_object and header.sh_info != section.number:
+                continue
+            has_addends = header.sh_type == layouts.SHT_RELA
+            layout: Layout[Any] = tables.rela if has_addends else tables.rel
+            records = file.content(header, "a relocation table")
+            for index, (place,) in enumerate(layout.columns(records, "r_offset")):
+                if 0 <= (at := place - base) <= section.span.size - word.size:
+                    record = layout.read(records, index * layout.size)
+                    (in_place,) = word.unpack(section.span.read(at, word.size))
+                    symbol = tables.relocation_symbol.of(record.r_info)
+                    addend = record.r_addend if has_addends else in_place
+                    found[at] = self._referent(header.sh_link, symbol, addend)
+        return found
+
+    def _referent(self, table_index: int, symbol_index: int, addend: int) -> Referent:
+        if not symbol_index:
+            return Referent(self.offset_of(addend))
+        file, layout = self.elf, self.elf.layouts.symbol
+        table = file.section(table_index)
+        symbol = layout.read(file.content(table, "a symbol table"), symbol_index * layout.size)
+        if not symbol.st_shndx:
+            return Referent(None, c_string(file.strings(table.sh_link), symbol.st_name))
+        if not self.is_object:
+            return Referent(self.offset_of(symbol.st_value + addend))
+        index = symbol.st_shndx
+        home = file.section(
+            file.extended_index(symbol_index) if index == layouts.SHN_XINDEX else index
+        )
+        return Referent(self.span.start + home.sh_offset + symbol.st_value + addend)
 
 
 FORMAT = Format(lambda head: head.startswith(layouts.MAGIC), ElfHost)

@@ -3,12 +3,12 @@
 from collections.abc import Iterator
 
 from elfgpu_core.errors import cause_of
-from elfgpu_core.model import Container, Damage, Part
+from elfgpu_core.formats.host.holder import Holder
+from elfgpu_core.model import Damage, Part
 from elfgpu_core.node import Field, Node, fact, with_gaps
-from elfgpu_core.text import byte_size
 
 
-class Run(Container):
+class Run(Holder):
     """A file of nothing else, or the content of a section. Each unit is walked by its size."""
 
     kind = "containers"
@@ -31,12 +31,8 @@ class Run(Container):
             cause = cause_of(error)
         return Damage(self.embed(index, rest.sub(0, registry.next_unit(rest, 1))), cause)
 
-    @property
-    def label(self) -> str:
-        return f"{self.title}  {byte_size(self.span.size)}"
-
     def _fields(self) -> Iterator[Field]:
-        yield fact("size", self.span.size, "containers.size", f"{self.span.size:,} bytes")
+        yield self._size_field("containers.size")
         units = sum(not isinstance(part, Damage) for part in self.parts())
         yield fact("containers", units, "containers.count")
 

@@ -1,12 +1,55 @@
-"""A file in no format that we know."""
+"""A file in no format that we know: a JIT cache entry, a dump, or no binary at all."""
 
+import re
 from collections.abc import Iterator
 
-from elfgpu_core.model import Container, Part
+from elfgpu_core.formats.host.holder import Holder
+from elfgpu_core.model import Part
+from elfgpu_core.node import Field, Node, with_gaps
+from elfgpu_core.session import HEAD_BYTES
+
+_TEXT_START = rb"(?:\xef\xbb\xbf)?\s*"
+# What people get where they expected a binary.
+_NEAR_MISSES = (
+    (
+        _TEXT_START + rb"(?i:<!doctype html|<html|<head)",
+        "an HTML page, as a failed download leaves",
+    ),
+    (_TEXT_START + rb"<(?:\?xml|Error>)", "XML, as a failed download leaves"),
+    (_TEXT_START + rb'\{\s*"', "JSON"),
+    (
+        rb"[\xce\xcf]\xfa\xed\xfe|\xca\xfe\xba\xbe\0\0\0",
+        "a Mach-O file for macOS, without GPU code",
+    ),
+    (rb"7z\xbc\xaf|Rar!\x1a|\xed\xab\xee\xdb|hsqs|MSCF", "a package that must be unpacked first"),
+    (rb"BC\xc0\xde", "LLVM bitcode that names no GPU"),
+    (rb"\xff\xfe|\xfe\xff", "UTF-16 text; PTX must be saved as ASCII or UTF-8"),
+    (rb"\0+\Z", "zeros at its start, as an unfinished download or copy leaves"),
+    (rb"[^\0-\x08\x0e-\x1f]+\Z", "text"),
+)
 
 
-class UnknownFile(Container):
+class UnknownFile(Holder):
     kind = "file"
 
     def _walk(self) -> Iterator[Part]:
-        return iter(())
+        from elfgpu_core.formats.host.scan import scan
+
+        return scan(self, self.span) if self.session.scan else iter(())
+
+    @property
+    def refusal(self) -> str:
+        """Why there is nothing to show, where the scan has found nothing."""
+        if not self.span.size:
+            return "is empty"
+        head, message = self.span.peek(0, HEAD_BYTES), "not a binary, archive or GPU image"
+        for pattern, what in _NEAR_MISSES:
+            if re.match(pattern, head):
+                return f"{message}, but {what}"
+        return message if self.session.scan else f"{message}; without --no-scan it is searched"
+
+    def _fields(self) -> Iterator[Field]:
+        yield self._size_field()
+
+    def _children(self) -> Iterator[Node]:
+        return with_gaps(self.span, super()._children())

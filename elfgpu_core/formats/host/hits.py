@@ -1,0 +1,163 @@
+"""Decides by structure whether a signature starts GPU code, and opens it."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from elfgpu_core.address import at_offset, escape
+from elfgpu_core.compression import Packing, Unpacked, stated_zstd_size, stream_length, unpack_start
+from elfgpu_core.errors import FormatError
+from elfgpu_core.formats.elf.reader import Elf
+from elfgpu_core.formats.host.embedded_ptx import is_whole_module, text_around
+from elfgpu_core.formats.host.run import Run
+from elfgpu_core.model import Container, Embedded, Image, Part
+from elfgpu_core.node import Field, fact
+from elfgpu_core.session import HEAD_BYTES
+from elfgpu_core.span import Span
+from elfgpu_core.streams import Stream, first_bytes
+from elfgpu_core.text import byte_size
+
+ORIGIN = "scan"
+_BARE_KINDS = ("cubin", "code-object", "ptx")
+
+
+class FalseStart(FormatError):  # noqa: N818
+    """No GPU code after all, which it took this many bytes to tell."""
+
+    def __init__(self, examined: int = 0) -> None:
+        super().__init__("no GPU code")
+        self.examined = examined
+
+
+class BareImage(Container):
+    """An image that no fatbin or bundle holds, as it is or in a compressed frame."""
+
+    kind = "scan.image"
+
+    def __init__(self, found: Embedded, kind: str, content: Span, packing: Packing | None) -> None:
+        super().__init__(found)
+        image_class = self.session.registry.image_class(kind)
+        bare = image_class.on_its_own(self.embed(kind, content))
+        if bare.damage:
+            raise FalseStart(found.span.size)
+        self._image = image_class(
+            self.embed(escape(bare.target or kind), content), bare.target, packing
+        )
+        self._image.stated_version = bare.stated_version
+
+    def _walk(self) -> Iterator[Part]:
+        yield self._image
+
+    @property
+    def label(self) -> str:
+        image = self._image
+        words = (self.title, image.target, image.kind, image.compression, byte_size(self.span.size))
+        return "  ".join(filter(None, words))
+
+    def _fields(self) -> Iterator[Field]:
+        yield fact("size", self.span.size, "scan.image.size", f"{self.span.size:,} bytes")
+
+
+class Frame(Container):
+    """A compressed frame of fatbins, bundles or offload binaries."""
+
+    kind = "scan.frame"
+
+    def __init__(self, found: Embedded, content: Span, codec: str) -> None:
+        super().__init__(found)
+        self._content = content
+        self._codec = codec
+
+    def _walk(self) -> Iterator[Part]:
+        for unit in Run(self.embed(self.name, self._content))._walk():
+            unit.parent = self
+            yield unit
+
+    @property
+    def label(self) -> str:
+        return f"{self.title}  {self._codec} frame  {byte_size(self.span.size)}"
+
+    def _fields(self) -> Iterator[Field]:
+        text = f"{self.span.size:,} bytes, which unpack to {self._content.size:,}"
+        yield fact("size", self.span.size, "scan.frame.size", text)
+
+
+class Candidate:
+    """The bytes from a signature on. Each method opens them, or raises `FormatError`."""
+
+    def __init__(self, parent: Container, data: Span, at: int) -> None:
+        self._parent = parent
+        self._registry = parent.session.registry
+        self._data = data  # what is left to scan, which may start before the signature
+        self._at = at
+        self._rest = data.sub(at)
+
+    def found(self, span: Span | None = None) -> Embedded:
+        span = span or self._rest
+        return self._parent.embed(at_offset(span.start - self._parent.span.start), span, ORIGIN)
+
+    def unit(self) -> Part:
+        """One whole image is proof enough, so that a container that is cut short still counts."""
+        unit = self._registry.open_unit(self.found())
+        if not isinstance(unit, Container):
+            raise FalseStart
+        for part in unit._walk():
+            if isinstance(part, Container) or (isinstance(part, Image) and self._is_real(part)):
+                return unit
+        raise FalseStart(unit.span.size)
+
+    def _is_real(self, image: Image) -> bool:
+        if image.compression or image.kind not in (*_BARE_KINDS[:2], "unknown"):
+            return True
+        return self._registry.image_kind(image.span.peek(0, 64)) != "unknown"
+
+    def elf(self) -> Part:
+        kind, file = self._registry.image_kind(self._rest.peek(0, 64)), Elf(self._rest)
+        tables = file.section_table.size + file.segment_table.size
+        try:
+            if (
+                kind not in _BARE_KINDS
+                or not tables
+                or (file.section_count and not file.section_strings)
+            ):
+                raise FalseStart
+            content = self._rest.sub(0, self._registry.image_class(kind).extent_of(self._rest))
+        except FormatError:
+            raise FalseStart(tables) from None
+        return BareImage(self.found(content), kind, content, None)
+
+    def ptx(self) -> Part:
+        if self._registry.image_kind(self._rest.peek(0, HEAD_BYTES)) != "ptx":
+            raise FalseStart
+        text = text_around(self._data, self._at)
+        if not is_whole_module(self._data, text):
+            raise FalseStart(text.size)
+        return BareImage(self.found(text), "ptx", text, None)
+
+    def frame(self, codec: str) -> Part:
+        if codec == "zstd":
+            head = unpack_start(self._rest, codec, HEAD_BYTES)
+        else:
+            head = first_bytes(Stream(self._rest, codec).frame(HEAD_BYTES), HEAD_BYTES)
+        kind = self._registry.image_kind(head)
+        if kind not in _BARE_KINDS and not head.startswith(tuple(self._registry.unit_signatures)):
+            raise FalseStart
+        stored, content = self._unpacked(codec)
+        name = "zlib" if codec == "gzip" else codec
+        if kind in _BARE_KINDS:
+            return BareImage(self.found(stored), kind, content, Packing(name, stored))
+        return Frame(self.found(stored), content, name)
+
+    def _unpacked(self, codec: str) -> tuple[Span, Span]:
+        session, whole, title = self._parent.session, self._parent.input, "decompressed image"
+        if codec == "zstd" and (size := stated_zstd_size(self._rest)) is not None:
+            session.limits.check_payload(size)
+            whole.budget.spend(size)
+            stored = self._rest.sub(0, stream_length(self._rest, codec, size))
+            return stored, Unpacked(stored, codec, size, session.limits, title).span
+        stream = Stream(self._rest, codec)
+        content = session.spool.store(whole.metered(stream.frame()), title)
+        if content.damage:
+            content.discard()
+            raise FalseStart(stream.used)
+        return self._rest.sub(0, stream.used), content.span

@@ -1,0 +1,166 @@
+"""A library, executable or object file, whatever its format."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator
+from typing import NamedTuple
+
+from elfgpu_core.errors import FormatError
+from elfgpu_core.formats.host.holder import Holder
+from elfgpu_core.formats.host.sections import (
+    BUNDLE_ENTRY_PREFIXES,
+    GPU_SECTIONS,
+    HIP_SECTIONS,
+    KPACK_SECTIONS,
+    SMALLEST_HIT,
+    Claims,
+    GpuSection,
+    ScannedSection,
+    Section,
+)
+from elfgpu_core.model import Damage, Embedded, Part
+from elfgpu_core.node import Field, Node, fact
+
+
+class Symbol(NamedTuple):
+    section: int
+    offset: int  # in the section
+    size: int | None
+    name: str
+
+
+class Referent(NamedTuple):
+    """What a pointer in the file leads to."""
+
+    offset: int | None  # in the file
+    symbol: str | None = None  # where another file defines it
+
+
+class Host(Holder):
+    """Its parts: the declared GPU sections, the sections to scan, then the hits outside any."""
+
+    is_object = False
+    narrow = False
+    byte_order = "<"
+
+    def __init__(self, found: Embedded) -> None:
+        super().__init__(found)
+        self.sections: list[Section] = []
+        try:
+            self.sections = self._read_sections()
+        except FormatError as error:
+            self.damage = (str(error),)
+        if damaged := [section.damage for section in self.sections if section.damage]:
+            more = f", and so are {len(damaged) - 1:,} more" if damaged[1:] else ""
+            self.damage = (damaged[0] + more,)
+        # Without sections to go by, the scan is the only way to the images.
+        self._is_charted = bool(self.sections) and not self.damage
+        self._is_packed = any(section.name in KPACK_SECTIONS for section in self.sections)
+
+    # What each format provides
+
+    def _read_sections(self) -> list[Section]:
+        raise NotImplementedError
+
+    def describe(self) -> str:
+        raise NotImplementedError
+
+    def structure_nodes(self) -> Iterable[Node]:
+        """The headers and the sections, the latter named by their `step`."""
+        raise NotImplementedError
+
+    def symbols(self) -> Iterable[Symbol]:
+        raise NotImplementedError
+
+    def relocated(self, section: Section) -> dict[int, Referent]:
+        """Where relocations make the section's pointers lead, by their offset in it."""
+        raise NotImplementedError
+
+    def offset_of(self, address: int) -> int | None:
+        for section in self.sections if address and not self.is_object else ():
+            if section.address and 0 <= address - section.address < section.span.size:
+                return section.span.start + address - section.address
+        return None
+
+    def _section(
+        self, number: int, name: str, step: str, place: tuple[int, int], address: int, size: int
+    ) -> Section:
+        section = Section(number, name, step, self.span.clip(*place), address, size)
+        if section.span.size < place[1]:
+            try:
+                self.span.sub(*place, f"section {name or number}")
+            except FormatError as error:
+                return section._replace(damage=str(error))
+        return section
+
+    # Parts
+
+    @property
+    def elsewhere(self) -> str | None:
+        hollow = (s for s in self.sections if s.name in GPU_SECTIONS and s.size and not s.span.size)
+        if self._is_packed or self.damage or not (section := next(hollow, None)):
+            return None
+        return (
+            f"the code is elsewhere: this file has only the header of {section.name}, as a debug "
+            "file does; open the binary that it was split from"
+        )
+
+    def placed(self) -> None:
+        super().placed()
+        if where := self.elsewhere:
+            self.report_elsewhere(where)
+
+    def _walk(self) -> Iterator[Part]:
+        claims = Claims()
+        yield from self._declared(claims)
+        if self._is_charted and not self.session.scan:
+            return
+        if self._is_charted:
+            for section in self.sections:
+                free = claims.claim(section.span)
+                if not section.is_table and sum(span.size for span in free) >= SMALLEST_HIT:
+                    yield ScannedSection(self.embed(section.step, section.span), section.name, free)
+        from elfgpu_core.formats.host.scan import scan
+
+        for span in claims.claim(self.span):
+            yield from scan(self, span)
+
+    def _declared(self, claims: Claims) -> Iterator[Part]:
+        order = list(GPU_SECTIONS)
+        declared = (section for section in self.sections if section.name in GPU_SECTIONS)
+        for section in sorted(declared, key=lambda section: order.index(section.name)):
+            if self._is_packed and section.name in HIP_SECTIONS:
+                continue  # at most a remnant, which the runtime does not load
+            if free := claims.claim(section.span):
+                is_unlinked = self.is_object and section.name.startswith(".llvm")
+                origin = "relocatable" if is_unlinked else GPU_SECTIONS[section.name]
+                yield GpuSection(self.embed(section.step, free[0], origin), section.name)
+        for section in self.sections:
+            is_entry = section.name.startswith(BUNDLE_ENTRY_PREFIXES) and section.span.size > 1
+            if (is_entry or section.name in KPACK_SECTIONS) and claims.claim(section.span):
+                found = self.embed(section.step, section.span, "relocatable")
+                try:
+                    yield self.session.registry.open_section(found, section.name)
+                except FormatError as error:
+                    yield Damage(found, str(error))
+
+    # Nodes
+
+    def _fields(self) -> Iterator[Field]:
+        yield fact("format", self.describe(), "file.format")
+        yield self._size_field()
+        if where := self.elsewhere:
+            yield fact("elsewhere", where, "file.elsewhere")
+
+    def _children(self) -> Iterator[Node]:
+        from elfgpu_core.formats.host.host_nodes import HostNodes
+
+        return HostNodes(self).nodes()
+
+    def part_at(self, offset: int) -> Part | None:
+        """The container that starts at this offset of the file, or else the section."""
+        for part in self.parts():
+            if part.span.start <= offset < part.span.end:
+                inner = part.parts() if isinstance(part, Holder) else ()
+                return next((unit for unit in inner if unit.span.start == offset), part)
+        return None

@@ -1,0 +1,91 @@
+"""Windows libraries and executables."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from functools import partial
+from typing import Any
+
+from elfgpu_core.errors import FormatError
+from elfgpu_core.formats.host import coff_layouts as coff
+from elfgpu_core.formats.host.coff import CoffHost
+from elfgpu_core.formats.host.host import Referent, Symbol
+from elfgpu_core.formats.host.sections import Section
+from elfgpu_core.lazy import once
+from elfgpu_core.model import Embedded
+from elfgpu_core.node import Node
+from elfgpu_core.session import Format
+
+_LARGEST_READ_FOR_EXPORTS = 64 << 20  # lief holds all that it is given in memory, several times
+
+
+def _is_image(head: bytes) -> bool:
+    if not head.startswith(b"MZ") or len(head) < coff.DOS_HEADER.size:
+        return False
+    return head.startswith(coff.PE_SIGNATURE, coff.DOS_HEADER.unpack(head).e_lfanew)
+
+
+def _parse(data: bytes, exports: bool) -> Any:
+    import lief
+
+    lief.logging.disable()
+    config = lief.PE.ParserConfig()
+    config.parse_imports = config.parse_reloc = config.parse_rsrc = config.parse_signature = False
+    config.parse_exports = exports
+    if (image := lief.PE.parse(data, config)) is None:
+        raise FormatError("the PE headers are damaged")
+    return image
+
+
+class PeHost(CoffHost):
+    kind = "pe"
+    is_object = False
+
+    def __init__(self, found: Embedded) -> None:
+        super().__init__(found, coff.DOS_HEADER.read(found.span).e_lfanew + len(coff.PE_SIGNATURE))
+
+    @once
+    def _image_base(self) -> int:
+        headers = self.span.peek(0, self._section_table.end - self.span.start)
+        return int(_parse(headers, exports=False).optional_header.imagebase)
+
+    def _stored_size(self, header: coff.SectionHeader) -> int:
+        """The raw data is padded to the file's alignment."""
+        return min(header.size_of_raw_data, header.virtual_size or header.size_of_raw_data)
+
+    def _load_address(self, header: coff.SectionHeader) -> int:
+        return header.virtual_address
+
+    def offset_of(self, address: int) -> int | None:
+        return super().offset_of(address - self._image_base)
+
+    def relocated(self, section: Section) -> dict[int, Referent]:
+        return {}  # its pointers are right as they are for the preferred image base
+
+    def describe(self) -> str:
+        kind = "library" if self.header.characteristics & coff.IS_LIBRARY else "executable"
+        return f"PE {kind}, {coff.MACHINES.get(self.header.machine, hex(self.header.machine))}"
+
+    def symbols(self) -> Iterator[Symbol]:
+        yield from super().symbols()
+        exports = _parse(self.span.peek(0, _LARGEST_READ_FOR_EXPORTS), exports=True).get_export()
+        for entry in exports.entries if exports else ():
+            for section in self.sections:
+                offset = entry.address - section.address
+                if 0 <= offset < section.size and isinstance(entry.name, str):
+                    yield Symbol(section.number, offset, None, entry.name)
+
+    def structure_nodes(self) -> Iterator[Node]:
+        start = self.span.sub(0, self.header_span.start - self.span.start)
+        fields = partial(coff.DOS_HEADER.fields, start)
+        yield Node("dos_header", "DOS header and stub", coff.DOS_HEADER.term, start, fields=fields)
+        nodes = super().structure_nodes()
+        yield next(nodes)
+        optional = self.span.clip(
+            start.size + self.header_span.size, self.header.size_of_optional_header
+        )
+        yield Node("optional_header", "Optional header", "pe.optional_header", optional)
+        yield from nodes
+
+
+FORMAT = Format(_is_image, PeHost)

@@ -1,0 +1,100 @@
+"""The sections of a host that hold GPU code, declared or found."""
+
+from __future__ import annotations
+
+from bisect import bisect_right
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from elfgpu_core.formats.host.holder import Holder
+from elfgpu_core.formats.host.run import Run
+from elfgpu_core.model import Embedded, Part
+from elfgpu_core.span import Span
+
+# In the order that cuobjdump reads them, with the origin of their images. PE cuts names to eight.
+GPU_SECTIONS = {
+    ".nv_fatbin": "loadable",
+    ".nv_fatb": "loadable",
+    "__nv_relfatbin": "relocatable",
+    "__nv_rel": "relocatable",
+    ".hip_fatbin": "loadable",
+    ".hip_fat": "loadable",
+    ".llvm.offloading": "loadable",
+    ".llvm.of": "loadable",
+}
+HIP_SECTIONS = (".hip_fatbin", ".hip_fat")
+KPACK_SECTIONS = (".rocm_kpack_ref", ".kpackrf")
+WRAPPER_SECTIONS = (".nvFatBinSegment", ".nvFatBi", ".hipFatBinSegment", ".hipFatB")
+# Those of SYCL hold code for other vendors, or many images in a row: the scan suits them better.
+BUNDLE_ENTRY_PREFIXES = tuple(f"__CLANG_OFFLOAD_BUNDLE__{k}" for k in ("hip", "cuda", "openmp"))
+SMALLEST_HIT = 48
+
+
+class Section(NamedTuple):
+    """What ELF, PE and COFF have in common."""
+
+    number: int  # as the format counts
+    name: str
+    step: str
+    span: Span  # as much as the file has of it
+    address: int
+    size: int  # in memory
+    is_table: bool = False  # of symbols, relocations and so on, which leaves no room for GPU code
+    damage: str | None = None
+
+
+class Claims:
+    """The ranges of a file that are spoken for, so that overlapping sections are read once."""
+
+    def __init__(self) -> None:
+        self._starts: list[int] = []
+        self._ends: list[int] = []
+
+    def claim(self, span: Span) -> list[Span]:
+        """The parts of `span` that were still free."""
+        if not span.size:
+            return []
+        first = last = bisect_right(self._ends, span.start)
+        free, at = [], span.start
+        while last < len(self._starts) and self._starts[last] < span.end:
+            if self._starts[last] > at:
+                free.append(Span(span.source, at, self._starts[last] - at))
+            at, last = self._ends[last], last + 1
+        if at < span.end:
+            free.append(Span(span.source, at, span.end - at))
+        self._starts[first:last] = [min([span.start, *self._starts[first:last][:1]])]
+        self._ends[first:last] = [max(at, span.end)]
+        return free
+
+
+class GpuSection(Run):
+    kind = "section"
+
+    def __init__(self, found: Embedded, name: str) -> None:
+        super().__init__(found)
+        self._section_name = name
+
+    @property
+    def section(self) -> str:
+        return self._section_name
+
+
+class ScannedSection(Holder):
+    """Host code or data. It is searched when its parts are first asked for."""
+
+    kind = "section"
+
+    def __init__(self, found: Embedded, name: str, unclaimed: list[Span]) -> None:
+        super().__init__(found)
+        self._section_name = name
+        self._unclaimed = unclaimed
+
+    @property
+    def section(self) -> str:
+        return self._section_name
+
+    def _walk(self) -> Iterator[Part]:
+        from elfgpu_core.formats.host.scan import scan
+
+        for span in self._unclaimed:
+            yield from scan(self, span)

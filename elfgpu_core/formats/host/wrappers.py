@@ -1,0 +1,72 @@
+"""The records through which a program registers its fatbins and bundles with the runtime."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from functools import partial
+from typing import Annotated, NamedTuple
+
+from elfgpu_core.formats.elf.layouts import Word
+from elfgpu_core.formats.host.host import Host, Referent
+from elfgpu_core.formats.host.sections import Section
+from elfgpu_core.layout import U32, Layout, named
+from elfgpu_core.lazy import once
+from elfgpu_core.node import Field, Node, with_gaps
+from elfgpu_core.span import Span
+
+_CUDA, _KPACK = 0x466243B1, 0x4B504948
+_RUNTIME = named({_CUDA: "CUDA", 0x48495046: "HIP", _KPACK: "HIP with kpack"})
+_CUDA_VERSION = named({1: "plain", 2: "device-linked"})
+
+
+class Wrapper(NamedTuple):
+    magic: Annotated[U32, _RUNTIME]
+    version: U32
+    container: Annotated[Word, hex]
+    extra: Annotated[Word, hex]
+
+
+_LAYOUTS = {
+    (narrow, order): Layout("wrapper", Wrapper, byte_order=order, narrow=narrow)
+    for narrow in (False, True)
+    for order in "<>"
+}
+
+
+class Wrappers:
+    def __init__(self, host: Host, section: Section) -> None:
+        self._host = host
+        self._section = section
+        self._layout = _LAYOUTS[host.narrow, host.byte_order]
+
+    def nodes(self) -> Iterator[Node]:
+        return with_gaps(self._section.span, self._records(), "Padding")
+
+    def _records(self) -> Iterator[Node]:
+        table, layout = self._section.span, self._layout
+        index, at = 0, table.skip_zeros()
+        while at + layout.size <= table.size:
+            span = layout.span(table, at)
+            label = f"{index}  {_RUNTIME(layout.read(span).magic)} wrapper"
+            yield Node(index, label, layout.term, span, fields=partial(self._fields, span))
+            index, at = index + 1, table.skip_zeros(at + layout.size)
+
+    @once
+    def _relocated(self) -> dict[int, Referent]:
+        return self._host.relocated(self._section)
+
+    def _fields(self, span: Span) -> Iterator[Field]:
+        wrapper = self._layout.read(span)
+        place = self._layout.member_span(span, "container").start - self._section.span.start
+        referent = self._relocated.get(place) or Referent(self._host.offset_of(wrapper.container))
+        part = None if referent.offset is None else self._host.part_at(referent.offset)
+        texts = {}
+        if part:
+            texts["container"] = part.address
+        elif referent.symbol:
+            texts["container"] = f"{referent.symbol}, which linking defines"
+        if wrapper.magic == _CUDA:
+            texts["version"] = _CUDA_VERSION(wrapper.version)
+        elif wrapper.magic == _KPACK:
+            texts["extra"] = f"bundle {wrapper.extra}"
+        return self._layout.fields(span, texts=texts, links={"container": part and part.address})

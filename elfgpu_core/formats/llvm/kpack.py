@@ -1,0 +1,205 @@
+"""ROCm's kpack: code objects that were moved out of their libraries, and the marker left there."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from functools import partial
+from typing import Annotated, NamedTuple, TypeVar
+
+import msgspec
+
+from elfgpu_core.address import escape, join
+from elfgpu_core.compression import Packing, Unpacked, stated_zstd_size
+from elfgpu_core.errors import FormatError
+from elfgpu_core.formats.llvm.bundle_ids import target_id
+from elfgpu_core.layout import U32, U64, Layout, Stored
+from elfgpu_core.lazy import once
+from elfgpu_core.model import Container, Embedded, Image, Part, Unit
+from elfgpu_core.node import Field, Node, fact
+from elfgpu_core.session import Format
+from elfgpu_core.span import Span
+from elfgpu_core.text import byte_size, counted
+
+T = TypeVar("T")
+Count = Annotated[int, msgspec.Meta(ge=0)]
+_ZSTD = "zstd-per-kernel"
+_WORD = 4
+
+
+class Header(NamedTuple):
+    magic: Annotated[bytes, Stored("4s")]
+    version: U32
+    toc_offset: Annotated[U64, hex]
+
+
+HEADER = Layout("kpack.header", Header)
+
+
+class Item(msgspec.Struct):
+    ordinal: Count
+    type: str = "hsaco"
+    original_size: Count | None = None
+
+
+class Blob(msgspec.Struct):
+    offset: Count
+    size: Count
+
+
+class Contents(msgspec.Struct):
+    toc: dict[str, dict[str, Item]]
+    compression_scheme: str = "none"
+    group_name: str | None = None
+    gfx_arch_family: str | None = None
+    blobs: list[Blob] = []
+    zstd_offset: Count = 0
+
+
+class Reference(msgspec.Struct):
+    kernel_name: str
+    kpack_search_paths: list[str]
+
+
+def _decode(span: Span, shape: type[T], what: str) -> T:
+    data = span.read()
+    # A section may be padded, while the last value may itself end in a zero.
+    for candidate in (data, data.rstrip(b"\0")):
+        try:
+            return msgspec.msgpack.decode(candidate, type=shape)
+        except (msgspec.DecodeError, RecursionError, UnicodeDecodeError) as error:
+            cause = error
+    raise FormatError(f"{what} at offset {span.start:#x} is damaged: {cause}")
+
+
+class Kpack(Container):
+    kind = "kpack"
+    _reserved = ("header", "toc")
+
+    def __init__(self, found: Embedded) -> None:
+        super().__init__(found)
+        header = HEADER.read(self.span)
+        self._toc_span = self.span.sub(header.toc_offset, None, "the kpack's table of contents")
+        self.contents = _decode(self._toc_span, Contents, "the kpack's table of contents")
+        if (scheme := self.contents.compression_scheme) not in ("none", _ZSTD):
+            raise FormatError(f"the kpack has the unknown compression scheme {scheme}")
+
+    @once
+    def _frames(self) -> list[Span]:
+        """A count, then each frame after its length. Damage ends the list early."""
+        at, frames = self.contents.zstd_offset, list[Span]()
+        count = int.from_bytes(self.span.peek(at, _WORD), "little")
+        at += _WORD
+        while len(frames) < count and (size := int.from_bytes(self.span.peek(at, _WORD), "little")):
+            frames.append(self.span.clip(at + _WORD, size))
+            at += _WORD + size
+        return frames
+
+    def stored(self, item: Item) -> Span:
+        is_packed = self.contents.compression_scheme == _ZSTD
+        if item.ordinal >= len(self._frames if is_packed else self.contents.blobs):
+            raise FormatError(f"the kpack has no item {item.ordinal}")
+        if is_packed:
+            return self._frames[item.ordinal]
+        blob = self.contents.blobs[item.ordinal]
+        return self.span.sub(blob.offset, blob.size, "the code object")
+
+    def _walk(self) -> Iterator[Part]:
+        for index, (key, items) in enumerate(self.contents.toc.items()):
+            yield KpackEntry(self.embed(index, self.span), self, key, items)
+
+    @property
+    def label(self) -> str:
+        return f"{self.title}  kpack  {byte_size(self.span.size)}"
+
+    def _fields(self) -> Iterator[Field]:
+        yield fact("size", self.span.size, "file.size", f"{self.span.size:,} bytes")
+        for name in ("group_name", "gfx_arch_family", "compression_scheme"):
+            yield fact(name, getattr(self.contents, name), f"kpack.{name}", source=self._toc_span)
+
+    def _children(self) -> Iterator[Node]:
+        yield from super()._children()
+        header = HEADER.span(self.span)
+        fields = partial(HEADER.fields, header, links={"toc_offset": join(self.address, "toc")})
+        yield Node("header", "kpack header", HEADER.term, header, fields=fields)
+        entries = [fact("entries", len(self.contents.toc), "kpack.toc.entries")]
+        yield Node("toc", "Table of contents", "kpack.toc", self._toc_span, fields=entries)
+
+
+class KpackEntry(Unit):
+    """The code objects of what was one bundle. They need not be neighbours in the file."""
+
+    kind = "kpack.entry"
+
+    def __init__(self, found: Embedded, archive: Kpack, key: str, items: dict[str, Item]) -> None:
+        super().__init__(found)
+        self._archive, self._key, self._items = archive, key, items
+        places = []
+        for item in items.values():
+            try:
+                places.append(archive.stored(item))
+            except FormatError:
+                continue  # `_walk` reports it
+        start = min((place.start for place in places), default=self.span.start)
+        end = max((place.end for place in places), default=start)
+        self.span = Span(self.span.source, start, end - start)
+
+    @property
+    def weight(self) -> int:
+        return 0
+
+    def _walk(self) -> Iterator[Part]:
+        for target, item in self._items.items():
+            try:
+                yield self._image(target, item)
+            except FormatError as error:
+                yield self.damaged(self.span, f"{target}: {error}")
+
+    def _image(self, stated_target: str, item: Item) -> Image:
+        content = stored = self._archive.stored(item)
+        packing, target = None, target_id(stated_target)
+        if self._archive.contents.compression_scheme == _ZSTD:
+            if (size := item.original_size or stated_zstd_size(stored)) is None:
+                raise FormatError("nothing states the size that it unpacks to")
+            content = Unpacked(stored, "zstd", size, self.session.limits, "decompressed image").span
+            packing = Packing("zstd", stored)
+        kind = (
+            "spirv" if "spirv" in target else "code-object" if item.type == "hsaco" else "unknown"
+        )
+        image_class = self.session.registry.image_class(kind)
+        return image_class(self.embed(escape(target) or kind, content), target, packing)
+
+    @property
+    def label(self) -> str:
+        return f"{self.title}  {self._key}  {counted(len(self._items), 'image')}"
+
+    def _fields(self) -> Iterator[Field]:
+        yield fact("binary", self._key, "kpack.entry.binary")
+        yield from super()._fields()
+
+
+class Marker(Part):
+    kind = "kpack.marker"
+
+    def __init__(self, found: Embedded, name: str) -> None:
+        super().__init__(found)
+        self._reference = _decode(self.span, Reference, f"the kpack marker in {name}")
+
+    def placed(self) -> None:
+        super().placed()
+        name, paths = self._reference.kernel_name, " or ".join(self._reference.kpack_search_paths)
+        self.report_elsewhere(
+            f"the code is elsewhere: under {name} in the kpack archive {paths}, counted from "
+            "this file's folder"
+        )
+
+    @property
+    def label(self) -> str:
+        return f"{self.title}  the code is elsewhere, in a kpack archive"
+
+    def _fields(self) -> Iterator[Field]:
+        yield fact("kernel_name", self._reference.kernel_name, "kpack.marker.kernel_name")
+        paths = " ".join(self._reference.kpack_search_paths)
+        yield fact("search_paths", paths, "kpack.marker.search_paths")
+
+
+FORMAT = Format(lambda head: head.startswith(b"KPAK\x01\0\0\0"), Kpack)
