@@ -10,6 +10,6 @@ if TYPE_CHECKING:
 
 def explore(source: "Inputs", *, at: str | None = None, scan: bool = True) -> None:
     """Opens the explorer on anything that `elfgpu_core.open` takes, until it is quit."""
-    from elfgpu_tui.app import Explorer
+    from elfgpu_tui.launch import run_explorer
 
-    Explorer(source, at=at, scan=scan).run()
+    run_explorer(source, at, scan)

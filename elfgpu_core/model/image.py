@@ -161,8 +161,9 @@ class Image(Part):
         words = (self.title, target, self.kind, self.compression, byte_size(self.size))
         return "  ".join(filter(None, words))
 
-    def _is_leaf(self) -> bool:
-        return bool(self.opaque) or super()._is_leaf()
+    @property
+    def is_leaf(self) -> bool:
+        return bool(self.opaque) or super().is_leaf
 
     def _fields(self) -> Iterator[Field]:
         yield fact("target", self.target and str(self.target), "image.target")
@@ -187,7 +188,7 @@ class Image(Part):
             yield fact("options", toolchain.options, "image.options")
         if self.source_name:
             yield fact("source", self.source_name, "image.source")
-        if not self._is_leaf():
+        if not self.is_leaf:
             count = len(self.kernels) if self.kernels or not self.damage else None
             link = self.kernels[0].address.rpartition("/")[0] if count else None
             yield fact("kernels", count, "image.kernels", link=link)

@@ -112,7 +112,8 @@ class Part:
     def _children(self) -> Iterable[Node]:
         return ()
 
-    def _is_leaf(self) -> bool:
+    @property
+    def is_leaf(self) -> bool:
         return type(self)._children is Part._children
 
     def _all_fields(self) -> Iterator[Field]:
@@ -126,7 +127,7 @@ class Part:
             self.kind,
             self.span,
             fields=self._all_fields,
-            children=None if self._is_leaf() else self._children,
+            children=None if self.is_leaf else self._children,
             group=self._group,
             part=self,
         )

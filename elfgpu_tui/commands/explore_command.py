@@ -7,9 +7,8 @@ from elfgpu_core import UsageError
 from elfgpu_core.text import did_you_mean
 from elfgpu_tui import __version__
 from elfgpu_tui.commands import COMMANDS, options
+from elfgpu_tui.demo_file import DEMO
 from elfgpu_tui.output.report import Report
-
-DEMO = os.path.join(os.path.dirname(os.path.dirname(__file__)), "demo", "libdemo.so")
 
 EXAMPLES = """
   elfgpu-tui --demo

@@ -1,0 +1,110 @@
+"""All kernels of a binary, in columns that sort and filter fast."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator
+from contextlib import closing, suppress
+from itertools import compress
+from operator import attrgetter
+from typing import TYPE_CHECKING
+
+from elfgpu_core.errors import Error
+from elfgpu_core.model import Image, Kernel, Toolchain
+from elfgpu_core.model.image import KernelScan
+from elfgpu_core.target import hardware_order
+from elfgpu_core.workers import map_images
+
+if TYPE_CHECKING:
+    from elfgpu_core.analysis.query import Query
+
+_KEPT_FIGURES = ("registers", "shared_bytes", "stack_bytes", "spills", "code_bytes")
+
+
+def _survey(image: Image) -> tuple[KernelScan, Toolchain]:
+    toolchain = Toolchain()
+    with suppress(Error):  # reading the kernels reports the damage
+        toolchain = toolchain if image.opaque else image.toolchain()
+    return (([], []) if image.kind == "ptx" else image.scan_kernels()), toolchain
+
+
+class Catalog:
+    """A row is an index into `kernels`. One thread may `read` while others ask."""
+
+    def __init__(self) -> None:
+        self.kernels: list[Kernel] = []
+        self.rows_of_image: dict[Image, range] = {}
+        self.rows_of_name: dict[str, list[int]] = {}
+        self.demangled: dict[str, str] = {}
+        self.toolchains: dict[Image, Toolchain] = {}
+        self.is_complete = False
+        self._columns: dict[str, list[int | None]] = {figure: [] for figure in _KEPT_FIGURES}
+
+    def read(self, images: Iterable[Image], jobs: int | None = None) -> Iterator[Image]:
+        """Adds each image's kernels, and then yields it."""
+        with closing(map_images(_survey, images, jobs)) as surveys:
+            for image, (scan, toolchain) in surveys:
+                self._add(image, image.adopt_kernels(scan))
+                self.toolchains[image] = toolchain
+                yield image
+        self.is_complete = True
+
+    def _add(self, image: Image, kernels: list[Kernel]) -> None:
+        names, start = [kernel.name for kernel in kernels], len(self.kernels)
+        image.session.demangle.prepare(names)
+        for figure, column in self._columns.items():
+            column.extend(map(attrgetter(figure), kernels))
+        self.kernels += kernels
+        for row, name in enumerate(names, start):
+            self.demangled[name] = image.session.demangle(name)
+            self.rows_of_name.setdefault(name, []).append(row)
+        self.rows_of_image[image] = range(start, len(self.kernels))
+
+    def column(self, figure: str) -> list[int | None]:
+        return self._columns.get(figure) or list(map(attrgetter(figure), self.kernels))
+
+    def select(self, query: Query) -> list[int]:
+        ranges = [rows for image, rows in list(self.rows_of_image.items()) if query.admits(image)]
+        rows = [row for some in ranges for row in some]
+        for figure, holds in query.conditions:
+            rows = list(compress(rows, map(holds, map(self.column(figure).__getitem__, rows))))
+        if query.has_words:
+            names = [self.kernels[row].facts[0] for row in rows]
+            matching = {n for n in set(names) if query.matches_name(n, self.demangled[n])}
+            rows = list(compress(rows, map(matching.__contains__, names)))
+        return rows
+
+    def sort(self, rows: list[int], key: str, reverse: bool = False) -> list[int]:
+        """By `name`, `target` or a figure, of which unknown ones come last either way."""
+        if key in ("name", "target"):
+            chosen = set(rows)
+            groups = self._by_name(reverse) if key == "name" else self._by_target(reverse)
+            return [row for group in groups for row in group if row in chosen]
+        column = self.column(key)
+        known = [row for row in rows if column[row] is not None]
+        known.sort(key=column.__getitem__, reverse=reverse)  # type: ignore[arg-type]
+        return known + [row for row in rows if column[row] is None]
+
+    def _by_name(self, reverse: bool) -> Iterator[list[int]]:
+        def key(name: str) -> str:
+            return self.demangled[name].removeprefix("void ")
+
+        return map(
+            self.rows_of_name.__getitem__, sorted(self.rows_of_name.copy(), key=key, reverse=reverse)
+        )
+
+    def _by_target(self, reverse: bool) -> Iterator[range]:
+        images = list(self.rows_of_image)
+        order = {target: hardware_order(target) for target in {image.target for image in images}}
+        images.sort(key=lambda image: order[image.target], reverse=reverse)
+        return map(self.rows_of_image.__getitem__, images)
+
+    def copies_of(self, kernel: Kernel) -> list[Kernel]:
+        """One kernel of that name for each target. Those from the same container come first."""
+        nearest = {kernel.target: kernel}
+        copies = [self.kernels[row] for row in self.rows_of_name.get(kernel.name, ())]
+        copies.sort(
+            key=lambda k: (k.image.parent is not kernel.image.parent, k.origin != kernel.origin)
+        )
+        for copy in copies:
+            nearest.setdefault(copy.target, copy)
+        return sorted(nearest.values(), key=lambda copy: hardware_order(copy.target))

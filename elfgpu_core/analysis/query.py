@@ -1,0 +1,130 @@
+"""Filters such as `flash target:sm_90 regs>128 spills>0`."""
+
+import operator
+import re
+from collections.abc import Callable
+from functools import cache
+from typing import NamedTuple
+
+from elfgpu_core.analysis.selection import name_matcher, target_matches
+from elfgpu_core.analysis.typed_targets import parse_targets
+from elfgpu_core.errors import UsageError
+from elfgpu_core.model import Image, Kernel
+from elfgpu_core.text import did_you_mean
+
+# The attributes of a kernel that are numbers, by every name that they go by.
+FIGURES = {
+    spelling: attribute
+    for attribute, spellings in {
+        "registers": "regs reg vgprs vgpr",
+        "shared_bytes": "shared smem lds",
+        "stack_bytes": "stack scratch local",
+        "spills": "spill",
+        "code_bytes": "code size",
+        "param_bytes": "params param",
+        "spill_sites": "",
+        "sgprs": "sgpr",
+        "agprs": "agpr",
+        "vgpr_spills": "",
+        "sgpr_spills": "",
+        "wavefront_size": "wave",
+    }.items()
+    for spelling in (attribute, *spellings.split())
+}
+_IMAGE_KEYS = ("target", "origin", "in")
+_ORIGINS = ("loadable", "relocatable", "scan")
+_COMPARISONS = {
+    ">=": operator.ge,
+    "<=": operator.le,
+    "!=": operator.ne,
+    "==": operator.eq,
+    ">": operator.gt,
+    "<": operator.lt,
+    "=": operator.eq,
+    ":": operator.eq,
+}
+_OPERATOR = "|".join(_COMPARISONS)
+_TERM = re.compile(
+    rf"(?P<not>[-!](?=\S))?(?:"
+    rf"(?P<key>{'|'.join(sorted((*FIGURES, *_IMAGE_KEYS), key=len, reverse=True))})"
+    rf"\s*(?P<operator>{_OPERATOR})(?!:)\s*(?P<value>\"[^\"]*\"?|\S*)"
+    r"|(?P<word>\"[^\"]*\"?|\S+))",
+    re.IGNORECASE,
+)
+# `<` is left out: `gemm<128` is the start of a template.
+_LIKE_A_CONDITION = re.compile(r"([a-z_]+)(?:[>=]=?\d|[<!]=\d|:[^:])", re.IGNORECASE)
+_NUMBER = re.compile(r"(0x[0-9a-f]+|\d[\d,_]*(?:\.\d+)?)(?:([km])i?)?b?")
+
+
+class Condition(NamedTuple):
+    figure: str
+    holds: Callable[[int | None], bool]
+
+
+def _number(typed: str, term: str) -> float:
+    match = _NUMBER.fullmatch(typed.lower())
+    if not match or not re.fullmatch(r"[^,]*|\d{1,3}(,\d{3})+", match[1]):
+        raise UsageError(f"{term}: needs a number, such as 128, 48k or 0x80")
+    digits = re.sub("[,_]", "", match[1])
+    value = int(digits, 16) if digits.startswith("0x") else float(digits)
+    return value * {"k": 1 << 10, "m": 1 << 20}.get(match[2], 1)
+
+
+def _image_test(key: str, value: str) -> Callable[[Image], bool]:
+    if key == "target":
+        wanted = parse_targets(value)
+        fits = cache(lambda target: any(target_matches(each, target) for each in wanted))
+        return lambda image: image.target is not None and fits(image.target)
+    if key == "origin":
+        if value.lower() not in _ORIGINS:
+            raise UsageError(f"origin is one of {', '.join(_ORIGINS)}")
+        return lambda image: image.origin == value.lower()
+    matches = name_matcher(value)
+    return lambda image: matches(image.file) or matches(image.address + "/")
+
+
+class Query:
+    """Every term must hold. `-` before a term turns it round, and an unknown figure fails all."""
+
+    def __init__(self, text: str) -> None:
+        self.conditions: list[Condition] = []
+        self._words: list[tuple[Callable[[str], bool], bool]] = []
+        self._image_tests: list[tuple[Callable[[Image], bool], bool]] = []
+        text = text.translate({0x201C: '"', 0x201D: '"', 0x2265: ">=", 0x2264: "<="})
+        for term in _TERM.finditer(text):
+            self._add(term, wanted=not term["not"])
+
+    def _add(self, term: re.Match[str], wanted: bool) -> None:
+        if word := term["word"]:
+            if mistyped := _LIKE_A_CONDITION.match(word):
+                keys = [*FIGURES, *_IMAGE_KEYS]
+                hint = did_you_mean(mistyped[1], keys) or "; try regs, shared, spills or target"
+                raise UsageError(f"{mistyped[1]} is nothing to filter by{hint}")
+            self._words.append((name_matcher(word.strip('"').lower()), wanted))
+            return
+        key, value = term["key"].lower(), term["value"].strip('"')
+        compare = _COMPARISONS[term["operator"]]
+        if key in FIGURES:
+            bound = _number(value, term[0])
+            holds = cache(lambda figure: figure is not None and compare(figure, bound) == wanted)
+            self.conditions.append(Condition(FIGURES[key], holds))
+        elif compare in (operator.eq, operator.ne):
+            self._image_tests.append((_image_test(key, value), wanted == (compare is operator.eq)))
+        else:
+            raise UsageError(f"{term[0]}: {key} takes a colon, as in target:sm_90")
+
+    @property
+    def has_words(self) -> bool:
+        return bool(self._words)
+
+    def admits(self, image: Image) -> bool:
+        return all(test(image) == wanted for test, wanted in self._image_tests)
+
+    def matches_name(self, name: str, demangled: str) -> bool:
+        return all((test(demangled) or test(name)) == wanted for test, wanted in self._words)
+
+    def matches(self, kernel: Kernel) -> bool:
+        """By its figures and name. `admits` is asked about its image."""
+        if not all(holds(getattr(kernel, figure)) for figure, holds in self.conditions):
+            return False
+        return not self._words or self.matches_name(kernel.name, kernel.demangled)

@@ -1,0 +1,135 @@
+"""Work off the interface's thread."""
+
+from __future__ import annotations
+
+import threading
+import time
+from collections import defaultdict
+from collections.abc import Callable
+from functools import partial
+from typing import Any, TypeVar
+
+from elfgpu_core.errors import cause_of
+
+T = TypeVar("T")
+
+# A held key starts a job at each repeat. Two may run, so that a slow one can't block the next.
+_RUNNING_OF_A_NAME = 2
+
+
+class Cancelled(BaseException):
+    """Not an Exception, so that no decoder takes it for damage."""
+
+
+class Job(threading.Thread):
+    def __init__(self, jobs: Jobs, name: str, title: str | None, body: Callable[[Job], None]):
+        super().__init__(name=name, daemon=True)
+        self.title = title
+        self.progress: tuple[str, int, int] | None = None
+        self.started = self._last_due = time.monotonic()
+        self.cancelled = False
+        self._jobs = jobs
+        self._body = body
+
+    def run(self) -> None:
+        self._body(self)
+
+    def check(self) -> None:
+        if self.cancelled:
+            raise Cancelled
+
+    def is_due(self, seconds: float) -> bool:
+        """True at most once in that time: for passing on results in batches."""
+        self.check()
+        if (now := time.monotonic()) < self._last_due + seconds:
+            return False
+        self._last_due = now
+        return True
+
+    def post(self, callback: Callable[..., object], *arguments: Any) -> None:
+        """Calls it on the interface's thread, unless the job is cancelled by then."""
+        self._jobs.deliver(lambda: None if self.cancelled else callback(*arguments))
+
+
+class Jobs:
+    """Starting a job cancels the earlier one of the same name."""
+
+    def __init__(
+        self, deliver: Callable[[Callable[[], object]], object], failed: Callable[[str], None]
+    ) -> None:
+        self.deliver = deliver
+        self._failed = failed
+        self._latest: dict[str, Job] = {}
+        self._running: set[Job] = set()
+        self._turns = defaultdict[str, threading.Semaphore](
+            partial(threading.Semaphore, _RUNNING_OF_A_NAME)
+        )
+
+    def start(
+        self,
+        name: str,
+        work: Callable[[Job], T],
+        done: Callable[[T], object] | None = None,
+        *,
+        title: str | None = None,
+        failed: Callable[[str], object] | None = None,
+    ) -> None:
+        """`title` is shown with the progress. `done` and `failed` run on the interface's thread."""
+        turn = self._turns[name]
+
+        def body(job: Job) -> None:
+            try:
+                with turn:
+                    job.check()
+                    result = work(job)
+                if done:
+                    job.post(done, result)
+            except Cancelled:
+                pass
+            except Exception as error:
+                job.post(lambda cause: (failed or self._failed)(cause_of(cause)), error)
+            finally:
+                self.deliver(partial(self._forget, job))
+
+        self.cancel(name)
+        job = self._latest[name] = Job(self, name, title, body)
+        self._running.add(job)
+        job.start()
+
+    def _forget(self, job: Job) -> None:
+        self._running.discard(job)
+        if self._latest.get(job.name) is job:
+            del self._latest[job.name]
+            self._turns.pop(job.name, None)
+
+    def is_running(self, name: str) -> bool:
+        return name in self._latest
+
+    def cancel(self, name: str) -> bool:
+        job = self._latest.pop(name, None)
+        if job:
+            job.cancelled = True
+        return job is not None
+
+    def cancel_all(self, wait: float = 0) -> None:
+        for name in list(self._latest):
+            self.cancel(name)
+        deadline = time.monotonic() + wait
+        for job in list(self._running):
+            job.join(max(deadline - time.monotonic(), 0))
+
+    @property
+    def is_idle(self) -> bool:
+        return not self._running
+
+    def worth_showing(self) -> Job | None:
+        """The newest job with a title that has run for long enough to be noticed."""
+        before = time.monotonic() - 0.15
+        shown = [job for job in self._latest.values() if job.title and job.started < before]
+        return shown[-1] if shown else None
+
+
+def note_progress(what: str, done: int, total: int) -> None:
+    """Gives the core's progress to whichever job is calling it."""
+    if isinstance(job := threading.current_thread(), Job):
+        job.progress = (what, done, total)

@@ -1,0 +1,62 @@
+"""Runs the explorer, and reports as the other commands do once it has ended."""
+
+import os
+import sys
+from argparse import Namespace
+from typing import BinaryIO
+
+from elfgpu_core import InputError, UsageError
+from elfgpu_core.inputs import Inputs
+from elfgpu_tui.document import Document
+from elfgpu_tui.output.report import Report
+
+# While a job computes, the interface gets the GIL back this soon. Python's default is 5 ms.
+_SWITCH_SECONDS = 0.0005
+
+
+def run_explorer(source: Inputs | None, at: str | None, scan: bool) -> Document | None:
+    """Returns what was open at the end. Raises `InputError` if nothing could be."""
+    from elfgpu_tui.app import Explorer
+
+    explorer, usual = Explorer(source, at=at, scan=scan), sys.getswitchinterval()
+    sys.setswitchinterval(_SWITCH_SECONDS)
+    try:
+        explorer.run()
+    finally:
+        sys.setswitchinterval(usual)
+    if explorer.loader.failure:
+        raise explorer.loader.failure
+    if explorer.return_code:
+        raise SystemExit(explorer.return_code)
+    return explorer.document
+
+
+def _take_over_standard_input() -> BinaryIO:
+    """Returns what was piped in, and lets the keyboard be standard input again."""
+    piped = os.fdopen(os.dup(0), "rb")
+    try:
+        keyboard = os.open("CONIN$" if os.name == "nt" else "/dev/tty", os.O_RDWR)
+    except OSError as error:
+        raise UsageError(
+            f"the explorer needs a terminal for the keyboard: {error.strerror}"
+        ) from None
+    os.dup2(keyboard, 0)
+    os.close(keyboard)
+    return piped
+
+
+def launch(paths: list[str], args: Namespace, report: Report) -> None:
+    for path in paths:
+        if path != "-" and not os.path.lexists(path):
+            raise InputError(f"{path}: no such file")
+    piped = None if os.isatty(0) else _take_over_standard_input()
+    inputs = [piped if path == "-" and piped else path for path in paths]
+    document = run_explorer(inputs or None, args.at, args.scan)
+    if document is None or not document.all_images_found.is_set():
+        return
+    for problem in document.problems:
+        report.problem(problem)
+    for pointer in document.binary.elsewhere:
+        report.note(str(pointer))
+    if not document.images:
+        report.found_nothing(document.binary, [document.root.file or document.title])

@@ -1,0 +1,360 @@
+"""The Browse view. One selection drives the tree, the attributes, the glossary and the bytes."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import TYPE_CHECKING, NamedTuple
+
+from textual.app import ComposeResult
+from textual.containers import Vertical
+from textual.widget import Widget
+
+from elfgpu_core import Error, Field, Image, Node, UsageError
+from elfgpu_core.span import Span
+from elfgpu_tui.jobs import Job
+from elfgpu_tui.rows import Place
+from elfgpu_tui.views.code_control import CodeControl
+from elfgpu_tui.views.locate import field_at, node_at
+from elfgpu_tui.views.searches import Searches
+from elfgpu_tui.views.view import Chooser, Hint, View
+from elfgpu_tui.widgets.about import AboutPane
+from elfgpu_tui.widgets.attributes import AttributePane, bytes_of, field_roles
+from elfgpu_tui.widgets.code import CodePane
+from elfgpu_tui.widgets.hex import HexPane
+from elfgpu_tui.widgets.tree import TreePane
+from elfgpu_tui.widgets.tree_items import Folder, Item, NodeItem
+
+if TYPE_CHECKING:
+    from elfgpu_tui.app import Explorer
+
+_MOST_BYTES_COPIED = 1 << 16
+
+
+class Selected(NamedTuple):
+    item: Item
+    node: Node
+    extent: Span  # the node's bytes, or an image's stored bytes where it can't be unpacked
+
+
+class BrowseView(View):
+    def __init__(self, explorer: Explorer) -> None:
+        super().__init__(explorer, "browse")
+        self.nodes = TreePane(self.jobs)
+        self.attributes = AttributePane()
+        self.about = AboutPane(self.jobs)
+        self.code = CodePane()
+        self.hex = HexPane(self.jobs)
+        self._details = Vertical(self.attributes, self.code, self.about, self.hex, id="details")
+        self.searches = Searches(self)
+        self.code_control = CodeControl(self)
+        self.selected: Selected | None = None
+        self.nodes.moved, self.nodes.chosen = self._select, self._choose_item
+        self.attributes.moved, self.attributes.chosen = self._show_field, self._follow_link
+        self.hex.moved, self.code.moved = self._select_byte, self._show_instruction
+
+    def compose(self) -> ComposeResult:
+        yield self.nodes
+        yield self._details
+
+    def tabs(self) -> dict[str, list[Widget]]:
+        if self.code.code is not None:
+            return {"Tree": [self.nodes], "Code": [self.code, self.hex]}
+        return {"Tree": [self.nodes], "Details": [self.attributes, self.hex, self.about]}
+
+    def lay_out(self) -> None:
+        super().lay_out()
+        for pane in {self.attributes, self.about, self.code}.difference(self.panes):
+            pane.display = False
+        self._details.display = any(pane.display for pane in self.panes[1:])
+
+    def activate(self, pane: Widget | None = None) -> None:
+        was = self.active
+        super().activate(pane)
+        if was is not self.active and self.active in (self.nodes, self.attributes):
+            self._show_field()
+
+    def opened(self) -> None:
+        self.selected, self.searches = None, Searches(self)
+        self.code.show(None)
+        self.attributes.show(())
+        self.hex.show(None)
+        self.nodes.open(self.explorer.document)
+
+    def images_grew(self) -> None:
+        document, tree = self.document, self.nodes
+        if tree.by_target and document.all_images_found.is_set() and not document.images:
+            tree.group(False)
+        tree.rebuild()
+        if tree.current and not isinstance(tree.current, NodeItem) and self.active is tree:
+            self._select()
+
+    def marks_changed(self) -> None:
+        self.nodes.refresh()
+
+    # The selection
+
+    def _select(self, then: Callable[[], object] | None = None) -> None:
+        """`then` takes the place of moving the hex pane to the node."""
+        item = self.nodes.current
+        if item is None:
+            return
+        if self.selected and item is not self.selected.item:
+            self.code_control.close()
+
+        def work(job: Job) -> Selected:
+            node = item.node
+            extent = node.span
+            for span in {span.source: span for span in map(bytes_of, node.fields) if span}.values():
+                self._preload(span)
+            if not self._preload(extent) and isinstance(node.part, Image):
+                extent = node.part.stored
+            return Selected(item, node, extent)
+
+        def done(selected: Selected) -> None:
+            self.selected = selected
+            self.attributes.show(selected.node.fields)
+            (then or self._show_field)()
+
+        self.attributes.empty_text = ""
+        self.jobs.start("select", work, done, title="Reading")
+        self.explorer.refresh_bars()
+
+    def _preload(self, span: Span) -> bool:
+        try:
+            self.hex.pages.load(span.source, span.start)
+        except Error:
+            return False
+        return True
+
+    def _show_field(self, move_hex: bool = True) -> None:
+        """The tree highlights a whole node, and the other panes one field of it."""
+        if self.selected is None:
+            return
+        node, extent = self.selected.node, self.selected.extent
+        field = None if self.active is self.nodes else self.attributes.current
+        span = bytes_of(field) if field else None
+        spans = zip(map(bytes_of, node.fields), field_roles(node.fields), strict=True)
+        coloured = [
+            (s, role) for (s, role), f in zip(spans, node.fields, strict=True) if s and not f.bits
+        ]
+        self.hex.show(span if span and span.source is not extent.source else extent, coloured)
+        self.hex.select(span, move_hex)
+        self.about.explain(node, field, field is not None and self.attributes.is_cut(field))
+        self.attributes.empty_text = (
+            "No fields." if node.is_leaf else "No fields: open it in the tree."
+        )
+        self.explorer.refresh_bars()
+
+    def _select_byte(self, keep: Span | None = None) -> None:
+        """`keep` stays highlighted, rather than the field."""
+        if self.selected is None or self.hex.source is None:
+            return
+        byte, near = self.hex.source.span.clip(self.hex.position, 1), self.selected.node
+        if self.code.code is not None and near.span.contains(byte):
+            self.code.put_cursor(self.code.code.index_of(byte.start), jump=True)
+            self.hex.select(keep or (self.code.current and self.code.current.span), move=False)
+            return
+
+        def pick_field() -> None:
+            index = field_at(self.attributes.fields, byte)
+            self.attributes.put_cursor(index or 0, jump=True)
+            self._show_field(move_hex=False)
+            if keep or index is None:
+                self.hex.select(keep, move=False)
+
+        def find(job: Job) -> Place | None:
+            start = near if isinstance(selected.item, NodeItem) else self._real_node(selected.item)
+            node = node_at(start, byte, job)
+            return Place(node.file, node.address) if node else None
+
+        selected = self.selected
+        if field_at(near.fields, byte, own_only=not near.is_leaf and not near.kernel) is not None:
+            self.jobs.cancel("reveal")
+            pick_field()
+        else:
+            self.nodes.reveal(find, lambda: self._select(pick_field))
+
+    def _real_node(self, item: Item) -> Node:
+        """The node in whose bytes a folder's or a target's lie."""
+        if isinstance(item, Folder) and isinstance(first := item.members[0], NodeItem):
+            return first.node
+        image = item.images[0] if item.images and item.parent else None
+        if image and image.parent:
+            return self.document.binary.node(image.parent.address, image.file)
+        return self.document.root
+
+    def show_bytes(self, span: Span) -> None:
+        self.hex.put_position(span.start, jump=True)
+        self.hex.select(span, move=False)
+        self.activate(self.hex)
+        self._select_byte(keep=span)
+
+    def _show_instruction(self) -> None:
+        if (line := self.code.current) and self.code.code:
+            self.hex.show(line.span or self.code.code.image.span.clip(self.hex.position, 0))
+            self.hex.select(line.span, move=line.span is not None)
+
+    # Going places
+
+    @property
+    def place(self) -> Place | None:
+        place = self.nodes.current.place if self.nodes.current else None
+        field = self.attributes.current if self.active is self.attributes else None
+        return place._replace(field=field.name) if place and field else place
+
+    def reveal(self, place: Place, then: Callable[[Node], object] | None = None) -> None:
+        def arrived() -> None:
+            names = [field.name for field in self.attributes.fields]
+            if place.field in names:
+                self.attributes.put_cursor(names.index(place.field), jump=True)
+            self.activate(self.attributes if place.field in names else self.nodes)
+            self._show_field()
+            if then and self.selected:
+                then(self.selected.node)
+
+        self.code_control.close()
+        self.nodes.reveal(lambda job: place, lambda: self._select(arrived))
+
+    def go_to_offset(self, offset: int, is_relative: bool) -> None:
+        source = self.hex.source
+        offset += self.hex.position * is_relative
+        if source is None or not 0 <= offset < source.size:
+            size = (
+                f"the {source.title} has {source.size:#x} bytes" if source else "no bytes are shown"
+            )
+            raise UsageError(f"offset {offset:#x} is out of range: {size}")
+        self.show_bytes(source.span.sub(offset, 1))
+
+    def _choose_item(self) -> None:
+        item = self.nodes.current
+        if isinstance(item, NodeItem) and item.is_leaf:
+            self.activate(self.attributes if self.attributes.fields else self.hex)
+        else:
+            self.nodes.toggle()
+
+    def _follow_link(self) -> None:
+        field = self.attributes.current
+        if field is None or field.link is None or self.selected is None:
+            self.explorer.say("This field leads nowhere. Those that do have an arrow")
+            return
+        place = Place(self.selected.node.file, field.link)
+        if field.instruction is None:
+            self.explorer.go(place)
+        else:
+            self.explorer.go(place, lambda node: self.code_control.open(node, field.instruction))
+
+    def escape(self) -> bool:
+        return self.code_control.close()
+
+    # Actions
+
+    def do_group(self) -> None:
+        place = self.place
+        self.nodes.group(not self.nodes.by_target)
+        if place:
+            self.nodes.reveal(lambda job: place, self._select, may_regroup=False)
+
+    def do_search(self) -> None:
+        self.searches.ask()
+
+    def do_next(self) -> None:
+        self.searches.step(1)
+
+    def do_previous(self) -> None:
+        self.searches.step(-1)
+
+    def do_disassemble(self) -> None:
+        field = self.attributes.current if self.active is self.attributes else None
+        if field and field.instruction is not None:
+            self._follow_link()
+        elif not self.code_control.close() and self.nodes.current:
+            self.code_control.open(self.nodes.current.node)
+
+    def do_opcodes(self) -> None:
+        self.code_control.count_opcodes()
+
+    def selected_for_export(self) -> Chooser | None:
+        item, document = self.nodes.current, self.document
+        if item is None:
+            return None
+
+        def choose(job: Job) -> list[Image | Node]:
+            from elfgpu_core.export import chosen_by
+
+            if isinstance(item, NodeItem):
+                # People who export a kernel want its image. Its `code` child gives the bytes.
+                return [item.node.kernel.image] if item.node.kernel else chosen_by(item.node)
+            document.all_images(job)
+            return list(item.images) or [member.node for member in item.members]
+
+        return choose
+
+    def do_mark(self) -> None:
+        item = self.nodes.current
+        if isinstance(item, NodeItem) and item.images:
+            self.explorer.toggle_marks(item.images)
+        elif choose := self.selected_for_export():
+            self.jobs.start(f"mark {id(item)}", choose, self.explorer.toggle_marks, title="Marking")
+
+    def do_mark_all(self) -> None:
+        self.jobs.start(
+            "mark", self.document.all_images, self.explorer.toggle_marks, title="Marking"
+        )
+
+    def copy_text(self) -> Callable[[], str] | None:
+        field, line, span = self.attributes.current, self.code.current, self.hex.chosen_bytes
+        if self.active is self.hex and span:
+            if span.size > _MOST_BYTES_COPIED:
+                raise UsageError("That is too many bytes for the clipboard: e exports them")
+            return lambda: span.read().hex(" ")
+        if self.active is self.attributes and field:
+            return lambda: _copied_value(field)
+        if self.active is self.code and line:
+            return line.text.strip
+        return super().copy_text()
+
+    @property
+    def status(self) -> str:
+        place = self.place
+        return place.address if place else ""
+
+    @property
+    def hints(self) -> list[Hint]:
+        field, code = self.attributes.current, self.code.code
+        if self.active is self.code and code is not None:
+            return [
+                ("n", f"next {code.stops_name}"),
+                ("o", "opcodes"),
+                ("/", "find"),
+                ("e", "export"),
+                ("esc", "close"),
+            ]
+        if self.active is self.hex:
+            return [
+                ("tab", "pane"),
+                ("/", "find bytes"),
+                (":", "offset"),
+                ("y", "copy"),
+                ("e", "export"),
+            ]
+        if self.active is not self.nodes:
+            follow = [("enter", "follow")] if field and field.link else []
+            return [*follow, ("tab", "pane"), ("y", "copy"), ("+", "enlarge"), ("e", "export")]
+        lineage = list(self.selected.node.lineage()) if self.selected else []
+        has_code = any(node.kernel or node.kind == "ptx" for node in lineage)
+        return [
+            *[("n", "next hit")] * self.searches.has_hits,
+            ("enter", "open"),
+            ("tab", "details"),
+            *[("d", "code")] * has_code,
+            ("e", "export"),
+            ("/", "search"),
+            ("space", "mark"),
+            ("t", "file order" if self.nodes.by_target else "by target"),
+        ]
+
+
+def _copied_value(field: Field) -> str:
+    """A plain number where the text only dresses it up, and otherwise the meaning."""
+    is_number = isinstance(field.value, int) and field.text.startswith(f"{field.value:,}")
+    return str(field.value) if is_number else field.text

@@ -1,0 +1,1 @@
+"""Widgets draw what is visible, and never parse."""
