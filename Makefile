@@ -58,6 +58,7 @@ lint: $(DEV_ENV) ## ruff, mypy and the rules for imports
 	$(BIN)/ruff check
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
+	$(BIN)/mypy --no-explicit-package-bases scripts/build_fixtures.py
 	$(BIN)/lint-imports
 
 format: $(DEV_ENV) ## format the code, and fix what ruff can

@@ -4,9 +4,11 @@ import json
 import os
 import re
 import shutil
+import struct
 import subprocess
 import tempfile
 import zipfile
+from itertools import pairwise
 from pathlib import Path
 
 import lz4.block
@@ -63,12 +65,31 @@ def test_cubins_and_ptx_equal_what_cuobjdump_extracts(cli, out, name):
     assert_equal_to_cuobjdump(cli, fixture(name), out)
 
 
-@pytest.mark.parametrize(
-    "name",
-    libraries(lambda r: r["tier"] == "small" and r["cubins"] != "0" and "win" not in r["platform"]),
-)
+# cuobjdump 13.5 gives up on these: the options that get it furthest, and the cubins it writes.
+CUOBJDUMP_FAILS = {
+    "libnvjpeg.so.11": (["-arch", "sm_80"], 9),  # it refuses sm_35
+    "libbitsandbytes_cuda121.so": ([], 1),  # it trips over a wrong sh_link
+}
+
+
+def small_elf_libraries(count):
+    return libraries(
+        lambda row: row["tier"] == "small" and row[count] != "0" and "win" not in row["platform"]
+    )
+
+
+@pytest.mark.parametrize("name", small_elf_libraries("cubins"))
 def test_cubins_and_ptx_of_real_libraries_equal_what_cuobjdump_extracts(cli, out, name):
-    assert_equal_to_cuobjdump(cli, library(name), out)
+    if name not in CUOBJDUMP_FAILS:
+        assert_equal_to_cuobjdump(cli, library(name), out)
+        return
+    options, count = CUOBJDUMP_FAILS[name]
+    (theirs := out.with_name("theirs")).mkdir()
+    command = [nvidia_tool("cuobjdump"), "-all", *options, "-xelf", "all", library(name)]
+    subprocess.run(command, cwd=theirs, capture_output=True, check=False)
+    assert len(os.listdir(theirs)) == count
+    assert cli("export", library(name), "-o", out).status == 0
+    assert set(digests(theirs.iterdir())) <= set(digests(exported(out)))
 
 
 @pytest.mark.parametrize("name", BUNDLED)
@@ -79,19 +100,27 @@ def test_code_objects_equal_what_the_bundler_wrote(cli, out, name):
     assert digests(exported(out)) == sorted(d for bundle in bundles for d in bundle.values())
 
 
+def for_the_bundler(bundle):
+    """Mends the two things that LLVM 22's bundler can't read. Neither touches a payload."""
+    if bundle.startswith(b"CCOB"):  # padding after the compressed stream
+        return bundle[: struct.unpack_from("<I" if bundle[4] == 2 else "<Q", bundle, 8)[0]]
+    host = b"host-x86_64-unknown-linux"  # an old host id, whose triple has three parts
+    old, new = (struct.pack("<Q", len(name)) + name for name in (host, host + b"-gnu-"))
+    table = bundle[:4096].replace(old, new)
+    assert not any(table[4096:])
+    return table[:4096] + bundle[4096:]
+
+
 def bundles_of(path):
     """The linker aligns each bundle of a section to a page."""
     with path.open("rb") as file:
         data = ELFFile(file).get_section_by_name(".hip_fatbin").data()
     magic = (b"CCOB", b"__CLANG_OFFLOAD_BUNDLE__")
     starts = [at for at in range(0, len(data), 4096) if data.startswith(magic, at)]
-    return [data[start:end] for start, end in zip(starts, [*starts[1:], len(data)], strict=True)]
+    return [for_the_bundler(data[start:end]) for start, end in pairwise([*starts, len(data)])]
 
 
-@pytest.mark.parametrize(
-    "name",
-    libraries(lambda r: r["tier"] == "small" and r["cubins"] == "0" and "win" not in r["platform"]),
-)
+@pytest.mark.parametrize("name", small_elf_libraries("code_objects"))
 def test_code_objects_of_real_libraries_equal_what_the_bundler_writes(cli, out, tmp_path, name):
     bundle, theirs = tmp_path / "bundle", []
     bundler = [llvm_tool("clang-offload-bundler"), "--type=o", f"--input={bundle}"]
