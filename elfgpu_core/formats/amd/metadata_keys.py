@@ -23,7 +23,7 @@ _OTHERS = (
     ".reqd_workgroup_size .workgroup_size_hint .cluster_dims .max_num_workgroups_x "
     ".max_num_workgroups_y .max_num_workgroups_z .kind .vec_type_hint .device_enqueue_symbol "
     ".gfx1250_revision .offset .value_kind .value_type .type_name .address_space .access "
-    ".actual_access .attrs .code_props .debug_props .debugger_version .reserved_num_vgprs "
+    ".actual_access .attrs .code_props .debug_props .debugger_abi_version .reserved_num_vgprs "
     ".reserved_first_vgpr .private_segment_buffer_sgpr .wavefront_private_segment_offset_sgpr"
 ).split()
 KEYS = frozenset(_SIZES + _SWITCHES + _OTHERS)

@@ -7,7 +7,6 @@ from elfgpu_core.demangle import split_signature
 from elfgpu_core.formats.amd.items import Entry, Scalar
 from elfgpu_core.formats.amd.metadata_keys import kind_in_words
 from elfgpu_core.formats.amd.metadata_nodes import ARGUMENT_TERM, MetadataNodes, modern_entries
-from elfgpu_core.layout import in_bytes
 from elfgpu_core.node import Field, Node
 from elfgpu_core.span import align
 
@@ -58,7 +57,7 @@ def _row(argument: _Argument, type_name: str | None) -> tuple[str, ...]:
         what = " ".join(str(word) for word in words if word)
     return (
         f"offset {'unknown' if argument.offset is None else argument.offset}",
-        in_bytes(size) if isinstance(size, int) else "unknown size",
+        f"size {size if isinstance(size, int) else 'unknown'}",
         f"{kind} ({space})" if space else str(kind),
         what,
     )
@@ -77,7 +76,7 @@ def parameters_node(listed: Entry, demangled: str, metadata: MetadataNodes) -> N
         for argument, row in zip(arguments, rows, strict=True):
             text = "  ".join(map(str.ljust, row, widths)).rstrip()
             entry = argument.entry
-            yield Field(entry.key, argument.offset, text, ARGUMENT_TERM, entry.span)
+            yield Field(f"parameter {entry.key}", argument.offset, text, ARGUMENT_TERM, entry.span)
 
     def children() -> Iterator[Node]:
         for index, (argument, (_, _, kind, what)) in enumerate(zip(arguments, rows, strict=True)):

@@ -1,69 +1,46 @@
 """An offload bundle: the images of one HIP translation unit, plain or compressed."""
 
 from collections.abc import Iterator
-from typing import NamedTuple
 
 from elfgpu_core.address import escape
-from elfgpu_core.compression import Packing, Unpacked, stream_length
-from elfgpu_core.errors import FormatError
+from elfgpu_core.compression import Packing, Unpacked, stream_length, unpack_start
+from elfgpu_core.errors import FormatError, LimitError
 from elfgpu_core.formats.llvm import bundle_ids
 from elfgpu_core.formats.llvm import bundle_layouts as layouts
+from elfgpu_core.formats.llvm.bundle_table import Entry, Table, measure, read_table
 from elfgpu_core.lazy import once
 from elfgpu_core.model import Embedded, Image, Part, Unit
 from elfgpu_core.node import Node
 from elfgpu_core.session import HEAD_BYTES, Format
-from elfgpu_core.span import Span, c_string
+from elfgpu_core.span import Span
 
-_LONGEST_ID = 4096
 _TABLE_BYTES = 4096
-
-
-class Entry(NamedTuple):
-    span: Span  # in the table, with the id
-    header: layouts.EntryHeader
-    id: str
-
-
-def read_table(plain: Span) -> list[Entry]:
-    header, at, entries = layouts.HEADER.read(plain), layouts.HEADER.size, []
-    place = f"the bundle at offset {plain.start:#x}"
-    if header.magic != layouts.MAGIC:
-        raise FormatError(f"{place} does not start with {layouts.MAGIC.decode()}")
-    plain.sub(at, header.entries * layouts.ENTRY.size, f"a table of {header.entries:,} entries")
-    for index in range(header.entries):
-        entry = layouts.ENTRY.read(plain, at)
-        if not 0 < entry.id_size <= _LONGEST_ID:
-            raise FormatError(f"entry {index} of {place} has an id of {entry.id_size:,} bytes")
-        span = plain.sub(at, layouts.ENTRY.size + entry.id_size, "a bundle entry")
-        entries.append(Entry(span, entry, c_string(span.read(layouts.ENTRY.size))))
-        at += span.size
-    return entries
 
 
 class Bundle(Unit):
     kind = "bundle"
-    _reserved = ("header", "entries", "ccob")
+    _reserved = ("header", "entries", "ccob", "data", "host")
     packing: Packing | None = None
 
     def __init__(self, found: Embedded) -> None:
         super().__init__(found)
         self.plain = found.span
+        self._wrong_sizes: dict[int, str] = {}
 
     @classmethod
     def open(cls, found: Embedded) -> "Bundle":
-        """No size is stored: a plain bundle ends with its furthest entry."""
-        bundle, rest = cls(found), found.span
-        ends = [layouts.HEADER.size, *(entry.span.end - rest.start for entry in bundle.entries)]
-        payload_ends = [e.header.offset + e.header.size for e in bundle.entries if e.header.size]
-        end = max(ends + [end for end in payload_ends if end <= rest.size])
-        if any(end > rest.size for end in payload_ends):
-            end = bundle.session.registry.next_unit(rest, end)
-        bundle.span = bundle.plain = rest.sub(0, end)
+        bundle = cls(found)
+        length, bundle._wrong_sizes = measure(found.span, bundle.table)
+        bundle.span = bundle.plain = found.span.sub(0, length)
         return bundle
 
     @once
-    def entries(self) -> list[Entry]:
+    def table(self) -> Table:
         return read_table(self.plain)
+
+    @property
+    def entries(self) -> list[Entry]:
+        return self.table.entries
 
     def _walk(self) -> Iterator[Part]:
         for index, entry in enumerate(self.entries):
@@ -72,11 +49,14 @@ class Bundle(Unit):
             try:
                 yield self._image(index, entry)
             except FormatError as error:
-                place = self.plain.clip(entry.header.offset, entry.header.size)
-                yield self.damaged(place, f"{entry.id}: {error}")
+                yield self.damaged(entry.span, f"{entry.id}: {error}")
+        if self.table.failure:
+            yield self.damaged(self.plain.clip(self.table.end, 0), self.table.failure)
 
     def _image(self, index: int, entry: Entry) -> Image:
         registry = self.session.registry
+        if index in self._wrong_sizes:
+            raise FormatError(self._wrong_sizes[index])
         content = self.plain.sub(entry.header.offset, entry.header.size, "the image")
         kind = bundle_ids.stated_kind(entry.id) if self.packing else None
         kind = kind or registry.image_kind(content.peek(0, HEAD_BYTES))
@@ -89,13 +69,15 @@ class Bundle(Unit):
         return image
 
     def _children(self) -> Iterator[Node]:
-        from elfgpu_core.formats.llvm.bundle_nodes import structure_nodes
+        from elfgpu_core.formats.llvm.bundle_nodes import plain_nodes
 
         yield from super()._children()
-        yield from structure_nodes(self)
+        yield from plain_nodes(self)
 
 
 class CompressedBundle(Bundle):
+    packing: Packing
+
     def __init__(self, found: Embedded) -> None:
         super().__init__(found)
         rest, place = found.span, f"the compressed bundle at offset {found.span.start:#x}"
@@ -106,23 +88,60 @@ class CompressedBundle(Bundle):
             raise FormatError(f"{place} has the unknown method {start.method}")
         layout, codec = layouts.COMPRESSED_SIZES[start.version], layouts.METHODS[start.method]
         sizes = layout.read(rest, layouts.COMPRESSED_START.size)
-        header_size = layouts.COMPRESSED_START.size + layout.size
-        if start.version == 1:
-            self.session.limits.check_payload(sizes.unpacked_size)
-            length = stream_length(rest.sub(header_size), codec, sizes.unpacked_size)
-        elif (length := sizes.total_size - header_size) <= 0:
-            raise FormatError(f"{place} states a total size of only {sizes.total_size} bytes")
-        stored = rest.sub(header_size, length, "the compressed bundle's data")
-        limits = self.session.limits
-        stream = Unpacked(stored, codec, sizes.unpacked_size, limits, "decompressed bundle")
+        self.header_span = rest.sub(0, layouts.COMPRESSED_START.size + layout.size)
+        self.sizes_layout = layout
+        stated = None if start.version == 1 else sizes.total_size - self.header_span.size
+        data = rest.sub(self.header_span.size)
+        stored, size = self._stream(data, codec, stated, sizes.unpacked_size, place)
+        stream = Unpacked(stored, codec, size, self.session.limits, "decompressed bundle")
         stream.keep_start(_TABLE_BYTES)
-        self.span = rest.sub(0, header_size + length)
+        self.span = rest.sub(0, self.header_span.size + stored.size)
         self.plain = stream.span
         self.packing = Packing(codec, stored, shared=True)
+
+    def _stream(
+        self, data: Span, codec: str, stated: int | None, size: int, place: str
+    ) -> tuple[Span, int]:
+        """The stream's bytes and what they unpack to. The stream knows its own end best."""
+        fits = stated is not None and 0 < stated <= data.size
+        try:
+            if codec == "zlib":  # only unpacking finds its end
+                self._check_cost(size)
+            length = stream_length(data, codec, size)
+        except (FormatError, LimitError):
+            length = None
+        if fits and length in (None, stated):
+            return data.sub(0, stated), size
+        if length is None or (codec == "zlib" and length == data.size):
+            self._check_cost(size)
+            there = len(unpack_start(data, codec, size)) if size else 0
+            if there < size:
+                cause = f"{place} is cut short: {there:,} of its {size:,} bytes can be unpacked"
+                if there < layouts.HEADER.size:
+                    raise FormatError(cause)
+                self.damage = (cause,)
+            return data, there
+        if stated is not None and not (fits and length < stated <= data.skip_zeros(length)):
+            self.damage = (
+                f"{place} states {stated:,} bytes of data, but its stream has {length:,}",
+            )
+        return data.sub(0, length), size
+
+    def _check_cost(self, size: int) -> None:
+        """For unpacking that comes before the budget is charged with the bundle's weight."""
+        self.session.limits.check_payload(size)
+        if size > self.input.budget.left:
+            self.input.budget.spend(size)  # refuses, and names the limit
 
     @property
     def weight(self) -> int:
         return self.plain.size
+
+    def _children(self) -> Iterator[Node]:
+        from elfgpu_core.formats.llvm.bundle_nodes import compressed_nodes
+
+        yield from Unit._children(self)
+        yield from compressed_nodes(self)
 
 
 PLAIN = Format(lambda head: head.startswith(layouts.MAGIC), Bundle.open)

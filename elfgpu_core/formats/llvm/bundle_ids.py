@@ -6,6 +6,28 @@ from elfgpu_core.target import Target
 
 # Target ids hold dashes themselves, so the cut is at the first of these, never at the last dash.
 _TARGET = re.compile(r"-((?:gfx|amdgcnspirv|sm_\d).*)", re.DOTALL)
+_START = re.compile(r"[a-z]\w*-\w+-")
+
+
+def is_id(text: str) -> bool:
+    return bool(_START.match(text))
+
+
+def split(entry_id: str) -> list[tuple[str, int, str]]:
+    """The role, position and text of each part."""
+    target = _TARGET.search(entry_id)
+    roles = ("kind", "architecture", "vendor", "os", "environment", "processor")
+    words = entry_id[: target.start() if target else None].split("-", len(roles) - 1)
+    pieces = list(zip(roles, words, strict=False))
+    if target:
+        processor, *features = target[1].split(":")
+        pieces += [("processor", processor), *(("feature", feature) for feature in features)]
+    parts, at = [], 0
+    for role, text in pieces:
+        if text:
+            parts.append((role, at, text))
+        at += len(text) + 1
+    return parts
 
 
 def is_host(entry_id: str) -> bool:
