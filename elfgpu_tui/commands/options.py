@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-from argparse import Action, ArgumentParser, ArgumentTypeError, Namespace
-from collections.abc import Iterable
+from argparse import ArgumentParser, ArgumentTypeError, Namespace
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
@@ -12,11 +11,6 @@ if TYPE_CHECKING:
 PATH_HELP = (
     "a library, executable, object, GPU image, archive, wheel or folder; - is standard input"
 )
-
-
-def suggest(action: Action, words: Iterable[str]) -> None:
-    """Gives shell completion words to offer. Unlike `choices`, they do not restrict the value."""
-    vars(action)["suggestions"] = list(words)
 
 
 def add_paths(parser: ArgumentParser, count: str | int = "+") -> None:

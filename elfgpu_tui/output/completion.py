@@ -6,10 +6,10 @@ from collections.abc import Callable, Iterator, Sequence
 from shlex import quote
 from typing import NamedTuple
 
-from elfgpu_core.model import KINDS
 from elfgpu_core.tables import table
 
 PROGRAM = "elfgpu-tui"
+_LEAST_LISTED = 3
 
 
 class Values(NamedTuple):
@@ -40,20 +40,29 @@ def _gpus() -> list[str]:
 
 
 def _values(action: Action) -> Values:
-    if words := action.choices or getattr(action, "suggestions", None):
-        return Values([str(word) for word in words])
+    if action.choices:
+        return Values([str(word) for word in action.choices])
     match action.metavar or action.dest.upper():
         case "PATH" | "FILE" | "OLD" | "NEW":
             return Values(files=True)
         case "DIR":
             return Values(folders=True)
-        case "KIND":
-            return Values(list(KINDS))
         case "TARGET" | "GPU":
             return Values(_gpus())
         case str(metavar) if "|" in metavar:  # in `N|all`, capitals stand for a value
             return Values([word for word in metavar.split("|") if word.islower()])
-    return Values()
+    return Values(_listed_in(action.help or ""))
+
+
+def _listed_in(help_text: str) -> list[str]:
+    """The values in a help that starts like `cubin, ptx or bitcode`, or that quotes each.
+
+    Most options forgive spellings, and so have no `choices`.
+    """
+    items = re.split(", | or ", re.split("[;:]", re.sub(r" \(.*?\)", "", help_text))[0])
+    words = [item for item in items if re.fullmatch("[a-z][a-z-]*", item)]
+    words = max(words, re.findall("`([a-z-]+)`", help_text), key=len)
+    return words if len(words) >= _LEAST_LISTED else []
 
 
 def describe(name: str, help_text: str, parser: ArgumentParser) -> Command:

@@ -70,6 +70,8 @@ def test_the_first_word_is_a_command_or_a_file(complete):
         ("archs x --forc", ""),
         ("show x --depth a", "all"),
         ("size x --by tem", "template"),
+        ("kernels x --sort s", "shared stack spills"),
+        ("diff a b --fail-on t", "targets"),
         ("diff my-library.so my-l", "my-library.so"),
         ("completion ", "bash zsh fish"),
     ],

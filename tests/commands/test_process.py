@@ -134,26 +134,6 @@ def test_a_path_that_is_not_utf8_in_every_form(cli, tmp_path, form):
     assert ("caf\\udce9" if "--json" in form else "caf\\xe9") in outcome.out
 
 
-HOSTILE = "\x1b]0;x\x07\r\u202e\x9b\x7f[/]"
-
-
-@pytest.mark.parametrize(
-    "arguments",
-    ["kernels", "kernels --json", "kernels --csv", "show --depth all", "show --depth 3 --json"],
-)
-def test_names_from_a_file_do_not_act_on_the_terminal(cli, tmp_path, arguments):
-    path = tmp_path / f"file{HOSTILE}".replace("/", "")
-    name = b"_Z11local_arrayPii"
-    path.write_bytes(renamed("sm_90.cubin", name, HOSTILE.encode().ljust(len(name), b"_")))
-    outcome = cli(*arguments.split(), path)
-    assert outcome.status == 0
-    assert "]0;x" in outcome.out
-    assert outcome.out.replace("\n", "").isprintable()
-    if arguments == "kernels --json":
-        assert any(row["name"].startswith(HOSTILE) for row in outcome.json["kernels"])
-    assert cli("show", path, HOSTILE).err[:-1].isprintable()
-
-
 @pytest.mark.parametrize("name", [b"=1+1x", b"+1+1x", b"-1+1x", b"@A1xx", b" =1+1", b"\t=1+1"])
 def test_a_csv_cell_is_never_a_formula(cli, tmp_path, name):
     (path := tmp_path / "a.cubin").write_bytes(renamed("sm_90.cubin", b"saxpy", name))

@@ -5,9 +5,10 @@ from collections import Counter
 from pathlib import Path
 
 from elfgpu_core import glossary
+from elfgpu_core.formats.amd import metadata_keys
+from elfgpu_core.formats.nvidia.attributes import known_attributes
 from elfgpu_core.layout import Bits
 from elfgpu_core.model import KINDS
-from elfgpu_core.tables import table
 from scripts.declarations import declared, declared_layouts
 
 FILES = sorted(Path(glossary.__file__).parent.glob("*.toml"))
@@ -35,7 +36,7 @@ def test_every_declared_layout_member_and_bit_has_an_entry():
         for member in layout.members.values():
             term = f"{layout.term}.{member.name}"
             terms |= {term, *(f"{term}.{bits.name}" for bits in member.bits)}
-    assert {"fatbin.entry.flags.zstd", "elf.symbol.st_info.type"} <= terms
+    assert {"fatbin.entry.kind", "elf.symbol.st_info.type"} <= terms
     assert sorted(terms - ENTRIES.keys()) == []
 
 
@@ -45,7 +46,7 @@ def test_bits_that_only_their_context_places_have_an_entry():
     assert sorted(names - {key.rpartition(".")[2] for key in ENTRIES}) == []
 
 
-def test_every_attribute_and_kind_of_image_has_an_entry():
-    titles = {entry.title for entry in ENTRIES.values()}
-    assert [row["name"] for row in table("nvidia_attributes") if row["name"] not in titles] == []
-    assert KINDS.keys() <= ENTRIES.keys()
+def test_every_attribute_metadata_key_and_kind_of_image_has_an_entry():
+    terms = {*KINDS, *(attribute.term for attribute in known_attributes().values())}
+    terms |= {f"{metadata_keys.TERM}.{key.removeprefix('.')}" for key in metadata_keys.KEYS}
+    assert sorted(terms - ENTRIES.keys()) == []
