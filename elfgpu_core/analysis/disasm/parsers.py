@@ -19,7 +19,7 @@ _AMD_SECTION = re.compile(r"Disassembly of section (.*):")
 
 
 def sass_lines(output: str, kernel_name: str, instruction_bytes: int) -> list[Line]:
-    lines = []
+    lines, own_labels = [], (kernel_name, f".text.{kernel_name}")
     for text in output.split("\n"):
         if match := _SASS.fullmatch(text.rstrip()):
             marks = ("spill",) * (_SPILL_NOTE in text)
@@ -27,9 +27,8 @@ def sass_lines(output: str, kernel_name: str, instruction_bytes: int) -> list[Li
             lines.append(Line("instruction", words, int(match[1], 16), instruction_bytes, marks))
         elif match := _SASS_SOURCE.match(text):
             lines.append(Line("source", f"{match[1]}:{match[2]}"))
-        elif match := _SASS_LABEL.fullmatch(text.rstrip()):
-            if match[1].removeprefix(".text.") != kernel_name:
-                lines.append(Line("label", match[0]))
+        elif (match := _SASS_LABEL.fullmatch(text.rstrip())) and match[1] not in own_labels:
+            lines.append(Line("label", match[0]))
     # nvdisasm also labels every offset that an attribute names, and those we mark instead.
     instructions = (line.text for line in lines if line.kind == "instruction")
     used = {label for text in instructions for label in _SASS_LOCAL_LABEL.findall(text)}

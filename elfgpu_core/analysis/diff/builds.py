@@ -1,0 +1,116 @@
+"""One side of a diff."""
+
+from __future__ import annotations
+
+import os
+import re
+from collections import defaultdict
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from operator import attrgetter
+from typing import TYPE_CHECKING, NamedTuple
+
+from elfgpu_core.analysis.selection import Selection
+from elfgpu_core.errors import Problem, cause_of
+from elfgpu_core.model import Image, Kernel, Toolchain
+from elfgpu_core.model.image import KernelScan
+from elfgpu_core.target import Target
+from elfgpu_core.workers import map_images
+
+if TYPE_CHECKING:
+    from elfgpu_core.binary import Binary
+
+# The keys of `kernels --json` that are compared, with what people call them.
+FIGURES = {
+    "registers": "registers",
+    "shared_bytes": "shared memory",
+    "stack_bytes": "stack",
+    "spill_sites": "spills",
+    "vgpr_spills": "VGPR spills",
+    "sgpr_spills": "SGPR spills",
+    "code_bytes": "code size",
+    "param_bytes": "parameter bytes",
+    "sgprs": "SGPRs",
+    "agprs": "AGPRs",
+    "wavefront_size": "wavefront size",
+}
+UNKNOWN_TARGET = Target("unknown")
+figures_of = attrgetter(*FIGURES)
+
+_IMAGE_STEP = re.compile(r"(?:^|/)((?:sm_|compute_|lto_|gfx)[0-9][\w:+-]*)(?:~[0-9]+)?$")
+_BETWEEN_OPTIONS = re.compile(r";|\s+(?=-)")
+# These say nothing about the code that the target does not.
+_ROUTINE_OPTION = re.compile(r"-arch[ =]|-m ?64$|-L|$")
+
+
+class Record(NamedTuple):
+    """A kernel in one image."""
+
+    name: str
+    target: Target
+    origin: str
+    figures: tuple[int | None, ...]  # in the order of FIGURES
+    code_sha256: str | None
+    file: str | None
+    address: str | None
+    kernel: Kernel | None = None  # a saved list has none
+
+    @property
+    def library(self) -> tuple[str, str]:
+        """Which binary of a folder or archive holds it, in words that two builds may share."""
+        member = (self.address or "").rpartition("!")[0]
+        return ("" if member else os.path.basename(self.file or ""), member)
+
+
+@dataclass
+class Build:
+    records: list[Record]
+    targets: set[Target]
+    targets_with_kernels: set[Target]  # all that a saved list knows
+    problems: list[Problem]
+    is_saved: bool = False
+    toolkits: set[str] = field(default_factory=set)
+    options: dict[Target, set[str]] = field(default_factory=lambda: defaultdict(set))
+
+    def unread(self, targets: Iterable[Target]) -> set[Target]:
+        """Those of which something may be missing. Damage outside an image may hide any."""
+        places = [_IMAGE_STEP.search(problem.address) for problem in self.problems]
+        named = {place[1] for place in places if place}
+        return {target for target in targets if target in named or not all(places)}
+
+
+def _read(image: Image, wants_kernels: bool) -> tuple[KernelScan, Toolchain]:
+    if image.kind == "ptx":
+        toolchain = Toolchain(options=image.stated_options or "")
+        return image.scan_kernels(hashes=True) if wants_kernels else ([], []), toolchain
+    found, damage = image.scan_kernels(hashes=True)
+    try:
+        return (found, damage), Toolchain() if image.opaque else image.toolchain()
+    except Exception as error:
+        return (found, damage or [cause_of(error)]), Toolchain()
+
+
+def build_of(binary: Binary, selection: Selection | None = None, jobs: int | None = None) -> Build:
+    """Reads and hashes every kernel. As in `kernels`, PTX entries count only when asked for."""
+    selection = selection or Selection()
+    build, with_ptx = Build([], set(), set(), []), "ptx" in selection.kinds
+    images = filter(selection.admits, binary.iter_images())
+    for image, (scan, toolchain) in map_images(lambda i: _read(i, with_ptx), images, jobs):
+        target = image.target or UNKNOWN_TARGET
+        kernels = selection.matching(image.adopt_kernels(scan))
+        build.targets.add(target)
+        if scan[0]:
+            build.targets_with_kernels.add(target)
+        if selection.patterns and not kernels:
+            continue
+        build.toolkits.update(filter(None, [toolchain.toolkit]))
+        if toolchain.options is not None:
+            options = (" ".join(o.split()) for o in _BETWEEN_OPTIONS.split(toolchain.options))
+            build.options[target].update(o for o in options if not _ROUTINE_OPTION.match(o))
+        origin, file = image.origin, image.file
+        build.records += [
+            Record(k.name, target, origin, figures_of(k.facts), k.code_sha256, file, k.address, k)
+            for k in kernels
+        ]
+    build.problems = [*binary.unreadable, *binary.changes(), *binary.problems, *binary.elsewhere]
+    return build

@@ -1,0 +1,199 @@
+"""The results of a diff, with their wording, and which of them fail a gate."""
+
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from elfgpu_core.analysis.diff.builds import FIGURES, Record
+from elfgpu_core.errors import UsageError
+from elfgpu_core.target import Target
+from elfgpu_core.text import counted, did_you_mean
+
+CODE = "code_sha256"
+# The gates on figures, from the most harmful down, with the figures that must not grow.
+_FIGURE_GATES = {
+    "spills": ("spill_sites", "vgpr_spills", "sgpr_spills"),
+    "stack": ("stack_bytes",),
+    "registers": ("registers",),
+    "shared": ("shared_bytes",),
+    "size": ("code_bytes",),
+}
+GATES = ("targets", "kernels", *_FIGURE_GATES, "code")
+_GROWTH = {
+    "spills": "more spills",
+    "stack": "more stack",
+    "registers": "more registers",
+    "shared": "more shared memory",
+    "size": "larger code",
+}
+# In clang's version line: the URL and the commit around ROCm's release.
+_REPOSITORY = re.compile(r"\(\w+[:@][^\s()]* +([^()]*?) *[0-9a-f]{40}\)")
+
+
+def figure_text(value: object) -> str:
+    return "?" if value is None else f"{value:,}"
+
+
+class TargetChange(NamedTuple):
+    target: Target
+    kernels: int
+    file: str | None  # with `address`: its first kernel, in the build that has it
+    address: str | None
+
+    @property
+    def text(self) -> str:
+        return self.target + f" ({counted(self.kernels, 'kernel')})" * bool(self.kernels)
+
+
+class KernelChange(NamedTuple):
+    """A kernel on one target. One that was added has no `old`, one that was removed no `new`."""
+
+    demangled: str
+    old: Record | None
+    new: Record | None
+    changes: dict[str, tuple[int | str | None, int | str | None]]
+
+    @property
+    def record(self) -> Record:
+        """The new one where there is one."""
+        record = self.new or self.old
+        assert record
+        return record
+
+    @property
+    def name(self) -> str:
+        return self.record.name
+
+    @property
+    def target(self) -> Target:
+        return self.record.target
+
+    @property
+    def file(self) -> str | None:
+        return self.record.file
+
+    @property
+    def address(self) -> str | None:
+        return self.record.address
+
+    @property
+    def same_code(self) -> bool | None:
+        if "code_bytes" in self.changes and None not in self.changes["code_bytes"]:
+            return False
+        known = self.old and self.new and self.old.code_sha256 and self.new.code_sha256
+        return CODE not in self.changes if known else None
+
+    def growth(self, gate: str) -> int:
+        """A figure that one side does not know has not grown, but for a stack without a bound."""
+        pairs = [self.changes[key] for key in _FIGURE_GATES[gate] if key in self.changes]
+        if not pairs:
+            return 0
+        if gate == "stack" and pairs[0][1] is None:
+            return 1
+        steps = [b - a for a, b in pairs if isinstance(a, int) and isinstance(b, int)]
+        return sum(step for step in steps if step > 0) or sum(steps)
+
+    @property
+    def is_worse(self) -> bool:
+        return any(self.growth(gate) > 0 for gate in _FIGURE_GATES)
+
+    def rank(self) -> tuple[int, ...]:
+        """Sorts resources that grew first, then those that shrank, then the size of the code."""
+        *resources, size = (self.growth(gate) for gate in _FIGURE_GATES)
+        worse, better = (-max(r, 0) for r in resources), (min(r, 0) for r in resources)
+        return (*worse, *better, -max(size, 0), min(size, 0), -len(self.changes))
+
+    @property
+    def text(self) -> str:
+        if not (self.old and self.new):
+            return "only in the new build" if self.new else "only in the old build"
+        words = [
+            f"{FIGURES[key]} {figure_text(old)} → {figure_text(new)}"
+            for key, (old, new) in self.changes.items()
+            if key != CODE
+        ]
+        if not words:
+            return "other machine code, with the same figures"
+        return ", ".join(words) + "; the machine code is the same" * bool(self.same_code)
+
+
+class BuildChange(NamedTuple):
+    what: str  # toolkit or options
+    old: list[str]  # of options, only those that the other build lacks
+    new: list[str]
+    targets: list[Target]  # for options
+
+    @property
+    def text(self) -> str:
+        if self.what == "toolkit":
+            whole = [", ".join(side) for side in (self.old, self.new)]
+            short = [_REPOSITORY.sub(r"(\1)", text).replace(" ()", "") for text in whole]
+            return "Toolkit: " + " → ".join(whole if short[0] == short[1] else short)
+        sides = (("removed", self.old), ("added", self.new))
+        changes = "; ".join(f"{verb} {' '.join(options)}" for verb, options in sides if options)
+        return f"Options on {' '.join(self.targets)}: {changes}"
+
+
+@dataclass
+class Diff:
+    """The kernels of a target that came or went are listed only if no other target has them."""
+
+    targets_added: list[TargetChange]
+    targets_removed: list[TargetChange]
+    targets_unsure: list[TargetChange]  # in one build, while the other is damaged
+    kernels_added: list[KernelChange]
+    kernels_removed: list[KernelChange]
+    kernels_unsure: list[KernelChange]
+    kernels_changed: list[KernelChange]  # worst first
+    build_changes: list[BuildChange]
+    identical: int  # figures and machine code
+    unverified: int  # the figures are the same, and a hash is missing
+
+    @property
+    def summary(self) -> str:
+        compared = len(self.kernels_changed) + self.identical + self.unverified
+        if not compared:
+            return "No kernel is in both builds for the same target."
+        only_code = sum(list(change.changes) == [CODE] for change in self.kernels_changed)
+        counts = (
+            (len(self.kernels_changed) - only_code, "with other figures"),
+            (only_code, "with only other machine code"),
+            (self.identical, "identical"),
+            (self.unverified, "with the same figures, and no hash to compare their code"),
+        )
+        parts = ", ".join(f"{count:,} {words}" for count, words in counts if count)
+        worse = ", ".join(filter(None, map(self._cause, _FIGURE_GATES)))
+        total = counted(compared, "kernel")
+        return f"{total} compared, target by target: {parts}." + f" Worse: {worse}." * bool(worse)
+
+    def failures(self, gates: Iterable[str]) -> list[str]:
+        """Why each of these `GATES` fails, for those that do."""
+        return [f"{gate}: {cause}" for gate in dict.fromkeys(gates) if (cause := self._cause(gate))]
+
+    def _cause(self, gate: str) -> str | None:
+        if gate == "targets":
+            targets = " ".join(change.target for change in self.targets_removed)
+            return f"removed {targets}" if targets else None
+        if gate == "kernels":
+            words, count = "removed", len({change.demangled for change in self.kernels_removed})
+        elif gate == "code":
+            words = "other machine code in"
+            count = sum(change.same_code is False for change in self.kernels_changed)
+        else:
+            words = f"{_GROWTH[gate]} in"
+            count = sum(change.growth(gate) > 0 for change in self.kernels_changed)
+        return f"{words} {counted(count, 'kernel')}" if count else None
+
+
+def parse_gates(typed: str) -> list[str]:
+    spellings = {spelling: gate for gate in GATES for spelling in (gate, gate.removesuffix("s"))}
+    spellings |= {key: gate for gate, keys in _FIGURE_GATES.items() for key in keys}
+    spellings |= {"regs": "registers", "archs": "targets", CODE: "code"}
+    gates = []
+    for word in re.findall(r"[^\s,;]+", typed) or [""]:
+        if not (gate := spellings.get(word.lower().replace("-", "_"))):
+            hint = did_you_mean(word, GATES) or f"; choose from {', '.join(GATES)}"
+            raise UsageError(f"cannot fail on {word or 'an empty value'}{hint}")
+        gates.append(gate)
+    return gates

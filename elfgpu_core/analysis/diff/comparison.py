@@ -1,0 +1,203 @@
+"""Matches the kernels of two builds."""
+
+from collections import defaultdict
+from collections.abc import Callable, Hashable, Iterator, Sequence
+from contextlib import closing
+from typing import TypeVar
+
+from elfgpu_core.analysis.diff.builds import FIGURES, Build, Record
+from elfgpu_core.analysis.diff.changes import CODE, BuildChange, Diff, KernelChange, TargetChange
+from elfgpu_core.analysis.stable_names import source_unit, stable_names
+from elfgpu_core.demangle import Demangler
+from elfgpu_core.target import Target, hardware_order
+
+T = TypeVar("T")
+Copies = list[Record]  # of one name on one target
+Kernels = dict[tuple[Target, str], Copies]
+
+
+def _kernels(build: Build) -> Kernels:
+    kernels: Kernels = defaultdict(list)
+    for record in build.records:
+        kernels[record.target, record.name].append(record)
+    for key, copies in kernels.items():
+        if len(copies) > 1:
+            linked = {copy.library for copy in copies if copy.origin != "relocatable"}
+            standing = [c for c in copies if c.origin != "relocatable" or c.library not in linked]
+            kernels[key] = list({_content(c): c for c in reversed(standing)}.values())[::-1]
+    return dict(kernels)
+
+
+def _content(record: Record) -> Hashable:
+    return (record.figures, record.code_sha256)
+
+
+def _pair_off(
+    old: list[T], new: list[T], keys: Sequence[Callable[[T], Hashable]]
+) -> tuple[list[tuple[T, T]], list[T], list[T]]:
+    """By each key in turn, and in order among equals. None equals nothing. Also gives the rest."""
+    pairs = []
+    for key in keys:
+        waiting = defaultdict(list)
+        for index in reversed(range(len(new))):
+            waiting[key(new[index])].append(index)
+        waiting.pop(None, None)
+        taken, left = set(), []
+        for item in old:
+            if indexes := waiting.get(key(item)):
+                taken.add(indexes[-1])
+                pairs.append((item, new[indexes.pop()]))
+            else:
+                left.append(item)
+        old, new = left, [item for index, item in enumerate(new) if index not in taken]
+    return pairs, old, new
+
+
+def _copy_pairs(old: Copies, new: Copies) -> list[tuple[Record, Record]]:
+    """A copy without a partner is set against the first of the other side: the kernel is there."""
+    if len(old) == len(new) == 1:
+        return [(old[0], new[0])]
+    if not all(copy.code_sha256 for copy in (*old, *new)):
+        old, new = (list({copy.figures: copy for copy in side}.values()) for side in (old, new))
+    keys: list[Callable[[Record], Hashable]] = [
+        _content,
+        lambda copy: (copy.library, copy.figures),
+        lambda copy: copy.library,
+        lambda copy: copy.figures,
+        lambda copy: True,
+    ]
+    pairs, only_old, only_new = _pair_off(old, new, keys)
+    return pairs + [(copy, new[0]) for copy in only_old] + [(old[0], copy) for copy in only_new]
+
+
+def _renamed(
+    old: list[Copies], new: list[Copies], stable: dict[str, str]
+) -> tuple[list[tuple[Copies, Copies]], list[Copies], list[Copies]]:
+    """Kernels of different source files are different kernels, unless their code is the same."""
+    units = {name: source_unit(name) for name in stable}
+
+    def named(copies: Copies, *more: Hashable) -> Hashable:
+        return (copies[0].target, stable[copies[0].name], *more)
+
+    keys: list[Callable[[Copies], Hashable]] = [
+        lambda c: named(c, units[c[0].name], _content(c[0])),
+        lambda c: named(c, units[c[0].name], c[0].library),
+        lambda c: named(c, units[c[0].name]),
+        lambda c: c[0].code_sha256 and named(c, c[0].code_sha256),
+    ]
+    return _pair_off(old, new, keys)
+
+
+def _differences(
+    old: Record, new: Record, is_damaged: bool
+) -> dict[str, tuple[int | str | None, int | str | None]]:
+    changes: dict[str, tuple[int | str | None, int | str | None]] = {}
+    if old.figures != new.figures:
+        # Then an unknown figure says nothing about the kernel.
+        excused = is_damaged or "relocatable" in (old.origin, new.origin)
+        for key, before, after in zip(FIGURES, old.figures, new.figures, strict=True):
+            if before != after and not (excused and None in (before, after)):
+                changes[key] = (before, after)
+    if old.code_sha256 and new.code_sha256 and old.code_sha256 != new.code_sha256:
+        changes[CODE] = (old.code_sha256, new.code_sha256)
+    return changes
+
+
+def _build_changes(old: Build, new: Build) -> Iterator[BuildChange]:
+    if old.toolkits and new.toolkits and old.toolkits != new.toolkits:
+        yield BuildChange("toolkit", sorted(old.toolkits), sorted(new.toolkits), [])
+    targets = defaultdict(list)
+    for target in sorted(old.options.keys() & new.options.keys(), key=hardware_order):
+        before, after = old.options[target], new.options[target]
+        if before != after:
+            targets[tuple(sorted(before - after)), tuple(sorted(after - before))].append(target)
+    for (gone, come), where in targets.items():
+        yield BuildChange("options", list(gone), list(come), where)
+
+
+def _target_changes(targets: set[Target], kernels: Kernels) -> list[TargetChange]:
+    found: dict[Target, list[Record]] = {
+        target: [] for target in sorted(targets, key=hardware_order)
+    }
+    for (target, _), copies in kernels.items():
+        if target in found:
+            found[target].append(copies[0])
+    return [
+        TargetChange(target, len(r), r[0].file if r else None, r[0].address if r else None)
+        for target, r in found.items()
+    ]
+
+
+def compare(old: Build, new: Build) -> Diff:
+    with closing(Demangler()) as demangle:
+        return _compare(old, new, demangle)
+
+
+def _compare(old: Build, new: Build, demangle: Demangler) -> Diff:
+    before, after = _kernels(old), _kernels(new)
+    old_targets, new_targets = old.targets, new.targets
+    if old.is_saved or new.is_saved:
+        old_targets, new_targets = old.targets_with_kernels, new.targets_with_kernels
+    old_unread, new_unread = (side.unread(old_targets | new_targets) for side in (old, new))
+    gone, come = old_targets - new_targets, new_targets - old_targets
+
+    pairs = [(copies, after[key]) for key, copies in before.items() if key in after]
+    old_names, new_names = ({name for _, name in side} for side in (before, after))
+
+    def unmatched(
+        side: Kernels, other: Kernels, lost: set[Target], names: set[str]
+    ) -> list[Copies]:
+        rest = (key for key in side if key not in other)
+        return [
+            side[target, name] for target, name in rest if target not in lost or name not in names
+        ]
+
+    only_old = unmatched(before, after, gone, new_names)
+    only_new = unmatched(after, before, come, old_names)
+    stable = stable_names({copies[0].name for copies in (*only_old, *only_new)}, demangle)
+    old_stable, new_stable = ({stable[c[0].name] for c in side} for side in (only_old, only_new))
+    renamed, only_old, only_new = _renamed(only_old, only_new, stable)
+    removed = [
+        c[0] for c in only_old if c[0].target not in gone or stable[c[0].name] not in new_stable
+    ]
+    added = [
+        c[0] for c in only_new if c[0].target not in come or stable[c[0].name] not in old_stable
+    ]
+
+    differing, identical, unverified, damaged = [], 0, 0, old_unread | new_unread
+    for old_copies, new_copies in (*pairs, *renamed):
+        for first, second in _copy_pairs(old_copies, new_copies):
+            if changes := _differences(first, second, first.target in damaged):
+                differing.append((first, second, changes))
+            elif first.code_sha256 and second.code_sha256:
+                identical += 1
+            else:
+                unverified += 1
+    shown = {record.name for record in (*removed, *added, *(new for _, new, _ in differing))}
+    names = stable_names(shown, demangle)
+    changed = [KernelChange(names[new.name], old, new, changes) for old, new, changes in differing]
+
+    def listed(changes: list[KernelChange]) -> list[KernelChange]:
+        return sorted(changes, key=lambda change: (change.demangled, hardware_order(change.target)))
+
+    # With a whole target gone, the kernel may be in any target that could not be read.
+    hides_removed = new_unread | (gone if new_unread else set())
+    hides_added = old_unread | (come if old_unread else set())
+    missing = [KernelChange(names[record.name], record, None, {}) for record in removed]
+    extra = [KernelChange(names[record.name], None, record, {}) for record in added]
+    return Diff(
+        targets_added=_target_changes(come - old_unread, after),
+        targets_removed=_target_changes(gone - new_unread, before),
+        targets_unsure=_target_changes(gone & new_unread, before)
+        + _target_changes(come & old_unread, after),
+        kernels_added=listed([c for c in extra if c.target not in hides_added]),
+        kernels_removed=listed([c for c in missing if c.target not in hides_removed]),
+        kernels_unsure=listed(
+            [c for c in missing if c.target in hides_removed]
+            + [c for c in extra if c.target in hides_added]
+        ),
+        kernels_changed=sorted(listed(changed), key=KernelChange.rank),
+        build_changes=list(_build_changes(old, new)),
+        identical=identical,
+        unverified=unverified,
+    )

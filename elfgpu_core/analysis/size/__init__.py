@@ -1,0 +1,6 @@
+"""Where the bytes of a binary go. docs/size-and-diff.md has the rules."""
+
+from elfgpu_core.analysis.size.findings import Finding, findings
+from elfgpu_core.analysis.size.sizes import GROUPINGS, Row, Sizes, measure
+
+__all__ = ["GROUPINGS", "Finding", "Row", "Sizes", "findings", "measure"]

@@ -1,0 +1,82 @@
+"""What one image holds, by kernel and by kind of section. This runs in worker processes."""
+
+import re
+from collections import defaultdict
+from typing import NamedTuple, Protocol, cast
+
+from elfgpu_core.analysis.size.layout import share_out
+from elfgpu_core.errors import cause_of
+from elfgpu_core.model import KINDS, Image, KernelFacts, Region
+
+Code = tuple[str, int, int]  # a kernel's name, and the offset and size of its code
+DEBUG = "debug information"
+# nvcc puts the source's name, after its length, in the names of what has internal linkage.
+_SOURCE_IN_NAME = re.compile(rb"L_(?:_N__)?[0-9a-f]{8}_([0-9]{1,3})_(\w+?_(?:cu|cpp|cc|cxx|c))_")
+
+
+class _ElfImage(Protocol):
+    def kernel_code(self) -> tuple[list[Code], list[str]]: ...
+    def regions(self, code: list[Code]) -> list[Region]: ...
+
+
+class Column(NamedTuple):
+    """The bytes of one kind of section: for each kernel, and last those that are no kernel's."""
+
+    stored: list[int]
+    unpacked: list[int]
+
+
+class Contents(NamedTuple):
+    names: list[str]  # by the kernel's index
+    fingerprints: list[int | None]  # of each kernel's code
+    columns: dict[str, Column]
+    damage: list[str]
+
+
+def _survey(image: Image) -> tuple[list[Code], list[Region], list[str]]:
+    if image.kind in ("cubin", "code-object") and not image.opaque:
+        code, damage = cast(_ElfImage, image).kernel_code()
+        return code, cast(_ElfImage, image).regions(code), damage
+    found, damage = image.scan_kernels()
+    code = [(k.name, k.code_offset or 0, k.code_bytes or 0) for k in map(KernelFacts._make, found)]
+    role = KINDS[image.kind][0].removesuffix(" image" * (image.kind != "unknown"))
+    entries = [Region(role, size, name) for name, _, size in code]
+    return code, [*entries, Region(role, image.size - sum(e.size for e in entries))], damage
+
+
+def _fingerprints(image: Image, code: list[Code]) -> list[int | None]:
+    # Many times as fast as SHA-256, and nothing is proved with it.
+    from stringzilla import hash as fingerprint
+
+    data = memoryview(image.span.read() if code else b"")
+    return [fingerprint(data[at : at + size]) if size else None for _, at, size in code]
+
+
+def contents_of(image: Image, stored: int) -> Contents:
+    try:
+        code, regions, damage = _survey(image)
+        names, fingerprints = [name for name, _, _ in code], _fingerprints(image, code)
+    except Exception as error:
+        regions, damage = [Region("damaged images", image.size)], [cause_of(error)]
+        names, fingerprints = [], []
+    count = len(names) + 1
+    indexes: dict[str | None, int] = {name: index for index, name in enumerate(names)}
+    unpacked: defaultdict[str, list[int]] = defaultdict(lambda: [0] * count)
+    for role, size, kernel in regions:
+        unpacked[role][indexes.get(kernel, -1)] += size
+    shares = share_out(stored, [sum(sizes) for sizes in unpacked.values()])
+    columns = {
+        role: Column(share_out(share, sizes), sizes)
+        for (role, sizes), share in zip(unpacked.items(), shares, strict=True)
+    }
+    return Contents(names, fingerprints, columns, damage)
+
+
+def sources_named_in(image: Image) -> list[str]:
+    try:
+        found = dict.fromkeys(_SOURCE_IN_NAME.findall(image.span.read()))
+    except Exception as error:
+        cause_of(error)  # a label is no reason to report damage, but a bug of ours must show
+        return []
+    names = (name.decode() for length, name in found if int(length) == len(name))
+    return [".".join(name.rsplit("_", 1)) for name in names]

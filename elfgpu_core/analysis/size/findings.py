@@ -1,0 +1,86 @@
+"""What could be saved, in words."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from elfgpu_core.address import join
+from elfgpu_core.analysis.size.contents import DEBUG
+from elfgpu_core.analysis.size.sizes import OTHER, Piece, Sizes
+from elfgpu_core.model.kernel import KERNELS_STEP
+from elfgpu_core.text import byte_size, counted
+
+
+class Finding(NamedTuple):
+    topic: str  # target, ptx, relocatable, debug, duplicates or estimate
+    text: str
+    stored_bytes: int | None = None
+    file: str | None = None  # with `address`: the largest case
+    address: str | None = None
+
+
+def percent(part: int, whole: int) -> str:
+    share = 100 * part / whole if whole else 0
+    return "<0.1%" if 0 < share < 0.05 else f"{share:.1f}%" if share < 99.95 else "100%"
+
+
+def _about(sizes: Sizes, topic: str, pieces: list[Piece], words: str, none: str) -> Finding:
+    if not pieces:
+        return Finding(topic, none, 0)
+    stored, largest = sum(piece.stored for piece in pieces), max(pieces, key=lambda p: p.stored)
+    address = largest.image.address
+    if topic == "duplicates":
+        address = join(address, KERNELS_STEP, largest.kernel or 0)
+    text = f"{words} {byte_size(stored)} ({percent(stored, sizes.file_bytes)})."
+    return Finding(topic, text, stored, largest.image.file, address)
+
+
+def _duplicates(sizes: Sizes) -> Finding:
+    copies = list(sizes.extra_copies())
+    repeated = {piece.name for piece in copies}
+    words = (
+        f"{counted(len(repeated), 'kernel is', 'kernels are')} stored more than once with the same "
+        f"target and code; the {counted(len(copies), 'extra copy takes', 'extra copies take')}"
+    )
+    return _about(sizes, "duplicates", copies, words, "No kernel is stored twice for one target.")
+
+
+def _savings(sizes: Sizes) -> Iterator[Finding]:
+    targets = [row for row in sizes.rows("target") if row.kind != OTHER]
+    if len(targets) > 1:
+        name, stored = targets[0].name, targets[0].stored_bytes
+        about = "about " * any(image.shares_stream for image in sizes.images)
+        text = (
+            f"Dropping {name}, the largest target, would save {about}{byte_size(stored)} "
+            f"({percent(stored, sizes.file_bytes)})."
+        )
+        yield Finding("target", text, stored, targets[0].file, targets[0].address)
+    pieces = list(sizes.pieces("image"))
+    if any(image.target and image.target.vendor == "nvidia" for image in sizes.images):
+        ptx = [piece for piece in pieces if piece.image.kind == "ptx"]
+        yield _about(sizes, "ptx", ptx, "PTX takes", "There is no PTX.")
+    if relocatable := [piece for piece in pieces if piece.image.origin == "relocatable"]:
+        yield _about(sizes, "relocatable", relocatable, "Relocatable code (-rdc) takes", "")
+
+
+def findings(sizes: Sizes) -> list[Finding]:
+    """Those on debug information and duplicates come only once `sizes.is_read`."""
+    if not sizes.images:
+        return []
+    found = list(_savings(sizes))
+    if sizes.is_read:
+        debug = [piece for piece in sizes.pieces("section") if piece.role == DEBUG]
+        none = "The GPU code has no debug information."
+        found.append(_about(sizes, "debug", debug, "Debug information for GPU code takes", none))
+        found.append(_duplicates(sizes))
+    if any(image.shares_stream for image in sizes.images):
+        text = (
+            "Images share compressed streams, so stored bytes are shared out in proportion to "
+            "unpacked size. Similar code compresses together: real savings are often smaller."
+        )
+        found.append(Finding("estimate", text))
+    elif sizes.is_read and any(image.compression for image in sizes.images):
+        text = (
+            "Within a compressed image, stored bytes are shared out in proportion to unpacked size."
+        )
+        found.append(Finding("estimate", text))
+    return found

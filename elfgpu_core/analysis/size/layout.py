@@ -1,0 +1,102 @@
+"""Divides a file's bytes among its images, their wrapping and the host. Decompresses nothing."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import accumulate, pairwise
+from typing import NamedTuple
+
+from elfgpu_core.compression import Unpacked
+from elfgpu_core.model import Container, Damage, Image, Part, Unit
+from elfgpu_core.span import Source, Span, Window
+
+Range = tuple[int, int]
+
+
+class Layout(NamedTuple):
+    """The figures sum to the binary's size."""
+
+    stored: dict[Image, int]
+    damaged: int
+    wrapping: int  # the headers of containers, and the padding in and between them
+    host: int
+
+
+def share_out(total: int, weights: Sequence[int]) -> list[int]:
+    """Whole numbers in proportion to the weights, which sum to exactly `total`."""
+    if not (whole := sum(weights)):
+        return share_out(total, [1] * len(weights)) if weights else []
+    ends = [total * reached // whole for reached in accumulate(weights, initial=0)]
+    return [end - start for start, end in pairwise(ends)]
+
+
+def binaries_in(part: Part) -> Iterator[Part]:
+    """The part itself, or the members of an archive."""
+    inner = list(part.parts()) if isinstance(part, Container) else []
+    members = [child for child in inner if child.name.endswith("!")]
+    if not members:
+        yield part
+    for member in members:
+        yield from binaries_in(member)
+
+
+def _outermost(span: Span) -> Span:
+    while isinstance(window := span.source, Window):
+        span = Span(window.outer.source, window.outer.start + span.start, span.size)
+    return span
+
+
+def _range_in(source: Source, span: Span) -> Range:
+    """Where bytes are stored: for what was unpacked, that is its whole stream."""
+    span = _outermost(span)
+    while span.source is not source:
+        if not isinstance(span.source, Unpacked):
+            return (0, 0)
+        span = _outermost(span.source.stored)
+    return (span.start, span.end)
+
+
+def _covered(ranges: Iterable[Range], whole: Span) -> Iterator[tuple[Range, int]]:
+    """Each range with the bytes that no earlier one has."""
+    reached = whole.start
+    for start, end in sorted(ranges):
+        new = max(min(end, whole.end) - max(start, reached), 0)
+        reached = max(reached, end)
+        yield (start, end), new
+
+
+def _all_parts(part: Part) -> Iterator[Part]:
+    yield part
+    if isinstance(part, Container):
+        for child in part.parts():
+            yield from _all_parts(child)
+
+
+def _is_only_for_gpus(part: Part) -> bool:
+    """A section that only the scan finds something in is still the host's."""
+    if isinstance(part, Container) and part.kind in ("section", "containers"):
+        return any(child.origin != "scan" for child in part.parts())
+    return isinstance(part, Unit)
+
+
+def layout_of(binary: Part) -> Layout:
+    whole = _outermost(binary.span)
+    images: defaultdict[Range, list[Image]] = defaultdict(list)
+    damaged, wrapping = [], []
+    for part in _all_parts(binary):
+        if isinstance(part, Image):
+            stored = part.span if part is binary else part.stored
+            images[_range_in(whole.source, stored)].append(part)
+        elif isinstance(part, Damage):
+            # Where a walk broke off, the damage has no place but all of its parent.
+            if not part.parent or part.span is not part.parent.span:
+                damaged.append(_range_in(whole.source, part.span))
+        elif _is_only_for_gpus(part):
+            wrapping.append(_range_in(whole.source, part.span))
+    shares: dict[Image, int] = {}
+    for place, size in _covered(images, whole):
+        group = images[place]
+        shares.update(zip(group, share_out(size, [image.size for image in group]), strict=True))
+    in_images = sum(shares.values())
+    with_damage = sum(size for _, size in _covered([*images, *damaged], whole))
+    for_gpus = sum(size for _, size in _covered([*images, *damaged, *wrapping], whole))
+    return Layout(shares, with_damage - in_images, for_gpus - with_damage, whole.size - for_gpus)

@@ -1,0 +1,279 @@
+"""One measurement, and views of it that narrow from the whole to one kernel."""
+
+from __future__ import annotations
+
+import re
+import sys
+from collections import defaultdict
+from collections.abc import Callable, Hashable, Iterable, Iterator
+from dataclasses import dataclass, field, replace
+from itertools import count, repeat
+from typing import TYPE_CHECKING, NamedTuple, cast
+
+from elfgpu_core.address import join
+from elfgpu_core.analysis.selection import Selection
+from elfgpu_core.analysis.size.contents import Contents, contents_of, sources_named_in
+from elfgpu_core.analysis.size.layout import binaries_in, layout_of
+from elfgpu_core.analysis.stable_names import stable_names
+from elfgpu_core.errors import UsageError
+from elfgpu_core.model import Container, Image, Kernel, KernelFacts, Part
+from elfgpu_core.model.kernel import KERNELS_STEP
+from elfgpu_core.text import counted, did_you_mean
+from elfgpu_core.workers import map_images
+
+if TYPE_CHECKING:
+    from elfgpu_core.binary import Binary
+
+GROUPINGS = ("target", "kernel", "template", "container", "section", "image")
+OTHER = "other"
+_BEFORE_ARGUMENTS = re.compile(r"(?:void )?((?:\(anonymous namespace\)|[^<(])*)(<?)")
+
+
+class Row(NamedTuple):
+    """A row of kind `other` has its name in brackets, and can't be opened."""
+
+    name: str
+    stored_bytes: int
+    bytes: int  # unpacked
+    kind: str = OTHER  # or one of GROUPINGS
+    parts: int = 0  # the images in it; for a kernel its copies, for a template its instances
+    file: str | None = None  # with `address`: the container, or the largest image or kernel in it
+    address: str | None = None
+    source: str | None = None  # a container's source file
+    key: Hashable = None  # the mangled name of a kernel
+
+
+class Piece(NamedTuple):
+    """An image; or a kernel in one, or the bytes of one kind that are no kernel's."""
+
+    image: Image
+    stored: int
+    unpacked: int
+    kernel: int | None = None
+    name: str | None = None
+    role: str | None = None
+
+
+class _Group:
+    __slots__ = ("largest", "members", "stored", "unpacked")
+
+    def __init__(self, first: Piece) -> None:
+        self.stored = self.unpacked = 0
+        self.largest = first
+        self.members: set[Hashable] = set()
+
+
+@dataclass
+class _Measurement:
+    """What all views share, so that each image is read at most once."""
+
+    stored: dict[Image, int]
+    jobs: int | None
+    contents: dict[Image, Contents] = field(default_factory=dict)
+    templates: dict[str, str] = field(default_factory=dict)
+    sources: dict[Image, list[str]] = field(default_factory=dict)
+
+    def read(self, images: Iterable[Image]) -> None:
+        unread, stored = [image for image in images if image not in self.contents], self.stored
+        for image, contents in map_images(lambda i: contents_of(i, stored[i]), unread, self.jobs):
+            contents.names[:] = map(sys.intern, contents.names)
+            self.contents[image] = contents
+            for message in contents.damage:
+                image.report(message)
+
+    def name_templates(self, images: list[Image]) -> None:
+        names = {name for image in images for name in self.contents[image].names}
+        if new := list(names - self.templates.keys()):
+            for name, stable in stable_names(new, images[0].session.demangle).items():
+                match = cast(re.Match[str], _BEFORE_ARGUMENTS.match(stable))
+                self.templates[name] = match[1] + "<…>" * bool(match[2])
+
+
+@dataclass(frozen=True)
+class Sizes:
+    """For every grouping, the `stored_bytes` of the rows sum to `file_bytes`."""
+
+    file_bytes: int  # in a view from `within`, the bytes of the row that was opened
+    images: list[Image]
+    _measurement: _Measurement
+    _others: tuple[Row, ...] = ()
+    _names: frozenset[str] | None = None  # only these kernels
+    _role: str | None = None  # only this kind of section
+
+    @property
+    def is_read(self) -> bool:
+        """Whether every grouping is at hand, without decompressing anything."""
+        return all(image in self._measurement.contents for image in self.images)
+
+    def read(self) -> None:
+        """The slow step, which `rows` takes when it has to. It reports progress."""
+        self._measurement.read(self.images)
+
+    def extra_copies(self) -> Iterator[Piece]:
+        """Kernels whose name, target and code an earlier image has too. Relocatable ones aside."""
+        self.read()
+        seen: defaultdict[str | None, set[tuple[str, int | None]]] = defaultdict(set)
+        for image in self.images:
+            if image.origin != "relocatable":
+                contents = self._measurement.contents[image]
+                keys = list(zip(contents.names, contents.fingerprints, strict=True))
+                if again := {key for key in seen[image.target] & set(keys) if key[1] is not None}:
+                    kernels = (p for p in self._by_kernel(image) if p.kernel is not None)
+                    yield from (piece for piece in kernels if keys[piece.kernel or 0] in again)
+                seen[image.target].update(keys)
+
+    def pieces(self, by: str) -> Iterator[Piece]:
+        """The view, cut as finely as a grouping needs."""
+        is_narrowed = self._names is not None or self._role
+        if not is_narrowed and by in ("target", "container", "image"):
+            return (Piece(i, self._measurement.stored[i], i.size) for i in self.images)
+        self.read()
+        cut = self._by_role if by == "section" else self._by_kernel
+        return (piece for image in self.images for piece in cut(image) if piece.unpacked)
+
+    def _by_role(self, image: Image) -> Iterator[Piece]:
+        contents, wanted = self._measurement.contents[image], self._names
+        chosen = [i for i, name in enumerate(contents.names) if name in wanted] if wanted else None
+        for role, column in contents.columns.items():
+            if self._role in (None, role):
+                sums = (sum(s if chosen is None else (s[i] for i in chosen)) for s in column)
+                yield Piece(image, next(sums), next(sums), role=role)
+
+    def _by_kernel(self, image: Image) -> Iterator[Piece]:
+        contents, wanted = self._measurement.contents[image], self._names
+        columns = {r: column for r, column in contents.columns.items() if self._role in (None, r)}
+        stored = map(sum, zip(*(column.stored for column in columns.values()), strict=True))
+        unpacked = map(sum, zip(*(column.unpacked for column in columns.values()), strict=True))
+        values = zip(repeat(image), stored, unpacked, count(), contents.names, repeat(None))
+        pieces = map(Piece._make, values)
+        yield from pieces if wanted is None else (piece for piece in pieces if piece.name in wanted)
+        if wanted is None:
+            for role, column in columns.items():
+                yield Piece(image, column.stored[-1], column.unpacked[-1], role=role)
+
+    def _key_of(self, by: str) -> Callable[[Piece], Hashable]:
+        """A piece that has no key belongs in a row of kind `other`."""
+        if by == "template":
+            self.read()
+            self._measurement.name_templates(self.images)
+        templates = self._measurement.templates
+        keys: dict[str, Callable[[Piece], Hashable]] = {
+            "target": lambda piece: piece.image.target or "unknown",
+            "container": lambda piece: piece.image.container or piece.image,
+            "image": lambda piece: piece.image,
+            "section": lambda piece: piece.role,
+            "kernel": lambda piece: piece.name,
+            "template": lambda piece: None if piece.name is None else templates[piece.name],
+        }
+        if by not in keys:
+            hint = did_you_mean(by, keys) or f"; the groupings are {', '.join(GROUPINGS)}"
+            raise UsageError(f"cannot group by {by}{hint}")
+        return keys[by]
+
+    def rows(self, by: str, top: int | None = None) -> list[Row]:
+        """Largest first, then the rows of kind `other`. Those past `top` are folded into one."""
+        key_of = self._key_of(by)
+        groups: dict[Hashable, _Group] = {}
+        unowned: dict[Hashable, _Group] = {}
+        for piece in self.pieces(by):
+            table, key = groups, key_of(piece)
+            if key is None:
+                table, key = unowned, piece.role
+            if (group := table.get(key)) is None:
+                group = table[key] = _Group(piece)
+            elif piece.stored > group.largest.stored:
+                group.largest = piece
+            group.stored += piece.stored
+            group.unpacked += piece.unpacked
+            group.members.add(piece.name if by == "template" else piece.image)
+        ranked = sorted(groups.items(), key=lambda item: -item[1].stored)
+        if top is not None and len(ranked) <= top + 1:
+            top = None  # folding one row would save no line
+        shown, folded = ranked[:top], ranked[len(ranked) if top is None else top :]
+        if by == "kernel" and shown:
+            self.images[0].session.demangle.prepare(str(name) for name, _ in shown)
+        sources = self._sources([key for key, _ in shown]) if by == "container" else {}
+        rows = [_row(by, key, group, sources.get(key)) for key, group in shown]
+        if folded:
+            stored, unpacked = (
+                sum(g.stored for _, g in folded),
+                sum(g.unpacked for _, g in folded),
+            )
+            rows.append(Row(f"[{counted(len(folded), f'more {by}')}]", stored, unpacked))
+        others = [Row(f"[{role}]", g.stored, g.unpacked) for role, g in unowned.items()]
+        return rows + sorted([*others, *self._others], key=lambda row: -row.stored_bytes)
+
+    def _sources(self, parts: list[Hashable]) -> dict[Hashable, str]:
+        """As the entries state it, or else as the names in the smallest cubin do."""
+        stated: dict[Hashable, list[str]] = {}
+        cubins: dict[Hashable, Image] = {}
+        for part in parts:
+            images = part.images if isinstance(part, Container) else [cast(Image, part)]
+            stated[part] = [name for image in images for name in (image.source_name or "",) if name]
+            readable = [image for image in images if image.kind == "cubin" and not image.opaque]
+            if readable and not stated[part]:
+                cubins[part] = min(readable, key=lambda image: image.size)
+        known = self._measurement.sources
+        unread = [image for image in cubins.values() if image not in known]
+        known.update(map_images(sources_named_in, unread, self._measurement.jobs))
+        stated |= {part: known[image] for part, image in cubins.items()}
+        return {part: ", ".join(dict.fromkeys(names)) for part, names in stated.items() if names}
+
+    def within(self, row: Row) -> Sizes:
+        """The view of one row, to group in any other way."""
+        if row.kind == OTHER:
+            raise UsageError(f"{row.name} has no parts")
+        key_of = self._key_of(row.kind)
+        pieces = [piece for piece in self.pieces(row.kind) if key_of(piece) == row.key]
+        images = list(dict.fromkeys(piece.image for piece in pieces))
+        view = replace(self, file_bytes=row.stored_bytes, images=images, _others=())
+        if row.kind in ("kernel", "template"):
+            return replace(view, _names=frozenset(str(piece.name) for piece in pieces))
+        return replace(view, _role=row.name) if row.kind == "section" else view
+
+
+def _row(by: str, key: Hashable, group: _Group, source: str | None) -> Row:
+    largest = group.largest
+    image, name, address = largest.image, str(key), largest.image.address
+    if largest.kernel is not None and by not in ("target", "container"):
+        address = join(address, KERNELS_STEP, largest.kernel)
+    if by == "kernel":
+        name = image.session.demangle(name)
+    elif isinstance(key, Part):
+        name = key.address if key.parent else key.title
+        address = address if by == "image" and largest.role is None else key.address
+    parts = len(group.members)
+    return Row(name, group.stored, group.unpacked, by, parts, image.file, address, source, key)
+
+
+def _matching_names(sizes: Sizes, selection: Selection) -> frozenset[str]:
+    first: dict[str, Kernel] = {}
+    for image, _, _, index, name, _ in sizes.pieces("kernel"):
+        if name is not None and name not in first:
+            first[name] = Kernel(image, index or 0, KernelFacts(name))
+    return frozenset(kernel.name for kernel in selection.matching(list(first.values())))
+
+
+def measure(binary: Binary, selection: Selection | None = None, jobs: int | None = None) -> Sizes:
+    """Walks the headers. Only a filter on kernel names makes this decompress anything."""
+    layouts = [layout_of(part) for file in binary.files() for part in binaries_in(file)]
+    stored = {image: size for layout in layouts for image, size in layout.stored.items()}
+    images = [image for image in binary.images if image in stored]
+    others = {
+        "[host code and data]": sum(layout.host for layout in layouts),
+        "[container headers and padding]": sum(layout.wrapping for layout in layouts),
+        "[damaged]": sum(layout.damaged for layout in layouts),
+    }
+    rows = [Row(name, size, size) for name, size in others.items() if size]
+    total = sum(stored.values())
+    chosen = list(filter(selection.admits, images)) if selection else images
+    sizes = Sizes(total + sum(others.values()), chosen, _Measurement(stored, jobs))
+    if selection and selection.patterns:
+        sizes = replace(sizes, _names=_matching_names(sizes, selection))
+        sizes = replace(sizes, images=list(dict.fromkeys(p.image for p in sizes.pieces("kernel"))))
+    kept = list(sizes.pieces("image"))
+    left_stored = total - sum(piece.stored for piece in kept)
+    left_unpacked = sum(image.size for image in images) - sum(piece.unpacked for piece in kept)
+    if left_stored or left_unpacked:
+        rows.append(Row("[left out by the filters]", left_stored, left_unpacked))
+    return replace(sizes, _others=tuple(rows))

@@ -1,0 +1,108 @@
+"""Where the bytes of a cubin or code object go. A large library has a million sections."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterator
+from functools import lru_cache
+
+from elfgpu_core.formats.elf import layouts as elf
+from elfgpu_core.formats.elf.reader import Elf
+from elfgpu_core.model import Region
+from elfgpu_core.span import c_string
+
+Code = tuple[str, int, int]  # a kernel's name, and the offset and size of its code
+
+_KERNEL_CODE, _OTHER_CODE, _MERCURY = "kernel code", "device functions and fill", "Mercury copy"
+# How a section says which function it serves.
+_NOT_AT_ALL, _IN_SH_INFO, _IN_FIRST_WORD = range(3)
+# Linked cubins give their data sections plain types, so only the name tells. The first match wins.
+_ROLES = (
+    (rb"\.nv\.info", "metadata", _IN_SH_INFO),
+    (rb"\.nv\.(callgraph|prototype|compat|metadata)|\.note|\.comment", "metadata", _NOT_AT_ALL),
+    (rb"\.nv\.constant|\.rodata", "constants and parameters", _IN_SH_INFO),
+    (rb"(\.rela?)?\.(debug|eh)_frame", "unwind tables", _NOT_AT_ALL),  # in release builds too
+    (rb"(\.nv\.merc)?(\.rela?)?\.(nv_|z)?debug_(?!frame)", "debug information", _NOT_AT_ALL),
+    (rb"\.nv\.capmerc\.", _MERCURY, _IN_FIRST_WORD),
+    (rb"\.nv\.merc\.symtab", _MERCURY, _NOT_AT_ALL),
+    (rb"\.nv\.merc\.", _MERCURY, _IN_SH_INFO),
+    (rb"\.rel|\.nv\.rel|\.nv\.resolvedrela", "relocations", _IN_SH_INFO),
+    (rb"\.(sh)?strtab|\.symtab|\.dyn|\.(gnu\.)?hash", "symbols and names", _NOT_AT_ALL),
+    (rb"\.nv\.(global|shared|local)|\.data|\.got", "global data", _IN_SH_INFO),
+)
+_TELLING_BYTES = 26  # of a name
+_COLUMNS = ("sh_name", "sh_type", "sh_flags", "sh_offset", "sh_size", "sh_info")
+
+
+@lru_cache(maxsize=4096)
+def _role_of(name: bytes) -> tuple[str, int]:
+    found = ((role, rule) for pattern, role, rule in _ROLES if re.match(pattern, name))
+    return next(found, ("other sections", _NOT_AT_ALL))
+
+
+def sections_of_entries(file: Elf, entry_flag: int) -> Iterator[Code]:
+    """For a file in which each entry point has a flag in `st_other`, and a section to itself."""
+    if table := file.symbol_table:
+        places = list(file.layouts.section.columns(file.section_table, "sh_offset", "sh_size"))
+        names, members = file.strings(table.sh_link), ("st_name", "st_info", "st_other", "st_shndx")
+        symbols = file.layouts.symbol.columns(file.content(table, ".symtab"), *members)
+        for index, (name, info, other, section) in enumerate(symbols):
+            if other & entry_flag and section and elf.SYMBOL_TYPE.of(info) == elf.STT_FUNC:
+                text = file.extended_index(index) if section == elf.SHN_XINDEX else section
+                offset, size = places[text] if text < len(places) else (0, 0)
+                yield c_string(names, name), offset, size
+
+
+def _placed_sections(
+    file: Elf, code: dict[tuple[int, int], str]
+) -> tuple[list[tuple[int, int, int, str, int]], dict[int, str | None]]:
+    """Offset, index, size, role and the index of what it serves; and the kernels by that index."""
+    names, sections, mercury_code = file.section_strings, [], []
+    owners: dict[int, str | None] = {}
+    has_bytes = lru_cache(file.has_bytes)
+    columns = file.layouts.section.columns(file.section_table, *_COLUMNS)
+    for index, (name, kind, flags, offset, size, info) in enumerate(columns):
+        if not size or not has_bytes(kind, flags):
+            continue
+        if flags & elf.SHF_EXECINSTR:
+            owners[index] = code.get((offset, size))
+            sections.append((offset, index, size, _KERNEL_CODE, index))
+            continue
+        role, rule = _role_of(names[name : name + _TELLING_BYTES])
+        if rule == _IN_FIRST_WORD:
+            mercury_code.append((index, offset))
+        sections.append((offset, index, size, role, info if rule == _IN_SH_INFO else index))
+    data = file.span.read() if mercury_code else b""
+    for index, offset in mercury_code:
+        owners[index] = owners.get(int.from_bytes(data[offset : offset + 4], "little"))
+    return sorted(sections), owners
+
+
+def regions_of(file: Elf, kernels: list[Code]) -> list[Region]:
+    """Bytes that several sections cover, as Mercury's do, count for the first of them."""
+    code = {(offset, size): name for name, offset, size in kernels if size}
+    sections, owners = _placed_sections(file, code)
+    sizes: defaultdict[tuple[str, str | None], int] = defaultdict(int)
+    ahead, end, total = sorted(code, reverse=True), 0, file.span.size
+    for offset, _, size, role, serves in sections:
+        start = offset if offset > end else end
+        if (stop := offset + size) > total:
+            stop = total
+        if stop <= start:
+            continue
+        end, owner = stop, owners.get(serves)
+        if owner is not None or role is not _KERNEL_CODE:
+            sizes[role, owner] += stop - start
+            continue
+        # Code objects keep all their kernels in one section.
+        unclaimed = stop - start
+        while ahead and ahead[-1][0] < stop:
+            place = ahead.pop()
+            first, last = max(place[0], start), min(place[0] + place[1], stop)
+            if last > first:
+                sizes[role, code[place]] += last - first
+                start, unclaimed = last, unclaimed - (last - first)
+        if unclaimed:
+            sizes[_OTHER_CODE, None] += unclaimed
+    sizes["ELF headers and padding", None] = total - sum(sizes.values())
+    new = tuple.__new__  # skips a Python call for each
+    return [new(Region, (role, size, kernel)) for (role, kernel), size in sizes.items()]

@@ -1,0 +1,128 @@
+"""Show what changed between two builds: targets, kernels, their resources and their code.
+
+Either side may be any input, or a saved `kernels --json --hash`. Kernels match across versioned
+namespaces and per-build hashes. The exit status is 1 only where --fail-on says so.
+"""
+
+import os
+import sys
+from argparse import ArgumentParser, Namespace
+from contextlib import ExitStack
+from io import BufferedReader
+from typing import cast
+
+from elfgpu_core import Binary, UsageError
+from elfgpu_core.analysis.diff import Build, Diff, KernelChange, build_of, compare, saved_build
+from elfgpu_core.analysis.diff.changes import parse_gates
+from elfgpu_core.analysis.selection import Selection
+from elfgpu_tui.commands import options
+from elfgpu_tui.commands.diff_listings import print_listings
+from elfgpu_tui.commands.diff_text import print_diff
+from elfgpu_tui.commands.fitting import add_top
+from elfgpu_tui.output.report import Report
+from elfgpu_tui.output.table import batched
+
+EXAMPLES = """
+  elfgpu-tui diff old/lib.so new/lib.so
+  elfgpu-tui diff before.json build/lib.so --fail-on targets,spills
+  elfgpu-tui diff old.cubin new.cubin --kernel gemm --listings
+"""
+
+_TOP, _TOP_LISTINGS = 20, 3
+
+
+def configure(parser: ArgumentParser) -> None:
+    parser.add_argument("old", metavar="OLD", help="a binary, archive, folder or saved list")
+    parser.add_argument("new", metavar="NEW", help="the same; - is standard input")
+    options.add_scan(parser)
+    text = (
+        "exit 1 if `targets` or `kernels` were removed; if `registers`, `spills`, `stack`, "
+        "`shared` or `size` grew in a kernel; or if any `code` changed. Takes a list"
+    )
+    parser.add_argument("--fail-on", action="append", default=[], metavar="WHAT", help=text)
+    text = "show the instructions of changed kernels side by side"
+    parser.add_argument("--listings", action="store_true", help=text)
+    add_top(parser, f"rows of each list (default: {_TOP}), and listings (default: {_TOP_LISTINGS})")
+    options.add_filters(parser)
+    options.add_json(parser)
+
+
+def _open(
+    path: str, args: Namespace, selection: Selection, report: Report, streams: ExitStack
+) -> Build | Binary:
+    try:
+        if path == "-":
+            stream = cast(BufferedReader, sys.stdin.buffer)
+            is_pipe = hasattr(stream, "peek") and not stream.isatty()
+            return (is_pipe and saved_build(stream, path, selection)) or report.open(
+                [path], args.scan
+            )
+        if os.path.isfile(path) or path.startswith(("/dev/fd/", "/proc/self/fd/", "/dev/stdin")):
+            stream = streams.enter_context(open(path, "rb"))  # noqa: SIM115
+            if saved := saved_build(stream, path, selection):
+                return saved
+            if not stream.seekable():  # a pipe, whose first bytes only this stream still has
+                return report.open(cast(list[str], [stream]), args.scan)
+    except OSError:
+        pass  # opening it as a binary puts that into words
+    return report.open([path], args.scan)
+
+
+def _kernel_row(change: KernelChange) -> dict[str, object]:
+    row = {key: getattr(change, key) for key in ("name", "demangled", "target", "file", "address")}
+    if change.old and change.new:
+        row |= {"old_name": change.old.name, "old_file": change.old.file}
+        row |= {"old_address": change.old.address, "changes": change.changes}
+        row["same_code"] = change.same_code
+    return row
+
+
+def _print_json(report: Report, diff: Diff, failures: list[str]) -> None:
+    for key in ("targets_added", "targets_removed", "targets_unsure"):
+        report.json(**{key: sorted(change.target for change in getattr(diff, key))})
+    for key in ("kernels_added", "kernels_removed", "kernels_unsure", "kernels_changed"):
+        report.json_rows(key, batched(map(_kernel_row, getattr(diff, key))))
+    report.json(
+        kernels_identical=diff.identical,
+        kernels_unverified=diff.unverified,
+        build_changes=[change._asdict() for change in diff.build_changes],
+        failures=failures,
+    )
+
+
+def run(args: Namespace, report: Report) -> None:
+    gates = [gate for typed in args.fail_on for gate in parse_gates(typed)]
+    paths, selection = [args.old, args.new], options.selection_of(args)
+    if paths == ["-", "-"]:
+        raise UsageError("only one side can be standard input")
+    if args.listings and args.json:
+        raise UsageError("--listings is text, and does not go with --json")
+    with ExitStack() as streams:
+        sides = [_open(path, args, selection, report, streams) for path in paths]
+        binaries = [side for side in sides if isinstance(side, Binary)]
+        if [binary for binary in binaries if not any(binary.files()) and binary.unreadable]:
+            return
+        old, new = (s if isinstance(s, Build) else build_of(s, selection, args.jobs) for s in sides)
+    for path, build in zip(paths, (old, new), strict=True):
+        for problem in build.problems if build.is_saved else ():
+            report.problem(problem)
+        if build.is_saved and args.listings:
+            raise UsageError(f"{path} is a saved list, which has no instructions for --listings")
+        if "code" in gates and build.records and not any(r.code_sha256 for r in build.records):
+            raise UsageError(f"{path} has no hashes for --fail-on code: save it with --hash")
+    diff = compare(old, new)
+    failures = diff.failures(gates)
+    has_something = (old.records or new.records) if args.kernel else (old.targets or new.targets)
+    if args.json:
+        _print_json(report, diff, failures)
+    elif has_something:
+        print_diff(report, diff, (_TOP if args.top is None else args.top) or None)
+        if args.listings:
+            print_listings(report, diff, (_TOP_LISTINGS if args.top is None else args.top) or None)
+    if not has_something:
+        if binaries:
+            report.found_nothing(binaries[-1], paths, selection)
+        else:
+            report.answer_is_no(f"{', '.join(paths)}: no kernel to compare")
+    for failure in failures:
+        report.answer_is_no(f"--fail-on {failure}")
