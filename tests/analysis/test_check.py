@@ -235,6 +235,14 @@ def test_a_file_cut_short_is_never_full(cli, tmp_path, name, gpu):
     assert (outcome.status, outcome.json["results"][0]["verdict"]) == (3, "unsure")
 
 
+def test_damage_in_a_unit_that_is_not_needed_is_never_full(cli, tmp_path):
+    data = bytearray(fixture("cuda.rdc.so").read_bytes())
+    with elfgpu_core.open(bytes(data)) as binary:
+        data[binary.node("__nv_relfatbin/1").offset + 4] = 9  # the container's version
+    (path := tmp_path / "rdc.so").write_bytes(data)
+    assert result_of(cli, path, "sm_90")["verdict"] == "unsure"
+
+
 def test_an_unreadable_input_is_never_full(cli, tmp_path):
     outcome = cli("check", DEMO, tmp_path / "missing.so", "--gpu", "90", "--json")
     assert (outcome.status, outcome.json["results"][0]["verdict"]) == (2, "unsure")

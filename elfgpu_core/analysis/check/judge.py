@@ -7,7 +7,7 @@ from itertools import groupby
 from typing import TYPE_CHECKING
 
 from elfgpu_core.analysis.check import amd
-from elfgpu_core.analysis.check.containers import VENDORS, judge_host, with_damage
+from elfgpu_core.analysis.check.containers import VENDORS, is_foreign, judge_host, with_damage
 from elfgpu_core.analysis.check.contents import Contents
 from elfgpu_core.analysis.check.results import (
     LOADING,
@@ -48,8 +48,11 @@ def _scan(subject: Subject, gpu: Gpu) -> Scan | None:
     return Scan(first.file, first.address, len(images), fitting, tuple(named))
 
 
-def _doubts(subject: Subject) -> Iterator[Problem]:
-    for part in subject.troubled:
+def _doubts(subject: Subject, judged: set[Offer]) -> Iterator[Problem]:
+    """What is wrong outside the containers that have a say of their own."""
+    others = (offer for offer in subject.offers if offer not in judged)
+    inside = (part for offer in others for part in (offer.part, *offer.broken, *offer.images))
+    for part in dict.fromkeys((*subject.troubled, *inside)):
         yield from (Problem(part.file, part.address, message) for message in part.damage)
         if part.points_elsewhere:
             yield Problem(part.file, part.address, "its GPU code is in another file")
@@ -88,7 +91,8 @@ def _file_result(
     subject: Subject, gpu: Gpu, rows: list[tuple[Offer, Load]], stubs: list[Stub]
 ) -> FileResult:
     loads = [with_damage(load, offer, gpu) for offer, load in rows]
-    scan, doubts, workaround = _scan(subject, gpu), list(_doubts(subject)), None
+    doubts = list(_doubts(subject, {offer for offer, _ in rows if not is_foreign(offer, gpu)}))
+    scan, workaround = _scan(subject, gpu), None
     judged = [load for load in loads if load.counts and load.targets]
     if gpu.target.vendor == "amd" and any(
         load.how == "none" and all(t.processor != gpu.target.processor for t in load.targets)

@@ -162,6 +162,8 @@ class Result(NamedTuple):
         words = f"{loading:,} of {containers} load" + "s" * (len(loads) == 1)
         if hows["unsure"]:
             words += f", {hows['unsure']:,} in doubt"
+        if any(file.scan and file.verdict == "unsure" for file in self.files):
+            words += "; the rest is up to the library's own logic"
         if lost := sum(len(load.lost or ()) for load in loads):
             at_least = "at least " * any(load.lost is None for load in loads)
             words += f"; {at_least}{counted(lost, 'kernel')} lost"

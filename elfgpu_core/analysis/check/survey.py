@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
+from urllib.parse import unquote
 
 from elfgpu_core.errors import UsageError
 from elfgpu_core.lazy import once
@@ -13,6 +14,13 @@ from elfgpu_core.target import Target, hardware_order
 
 # Their members are linked into one program, so they are judged together.
 _STATIC_LIBRARIES = ("ar",)
+
+
+def _path_of(part: Part) -> str:
+    """`dist/a.whl!/pkg/lib.so` for a member."""
+    if part.parent is None:
+        return part.file
+    return f"{part.file}!/{unquote(part.address.removesuffix('!/.'))}"
 
 
 @dataclass(eq=False)
@@ -52,9 +60,7 @@ class Subject:
 
     @property
     def title(self) -> str:
-        if self.part.parent is None:
-            return self.part.file
-        return f"{self.part.file}!/{self.part.address.removesuffix('!')}"
+        return _path_of(self.part)
 
 
 class Ignore:
@@ -68,7 +74,7 @@ class Ignore:
 
     @staticmethod
     def _plain(path: str) -> str:
-        return path.strip().replace("\\", "/").removeprefix("./").rstrip("/!")
+        return path.strip().replace("\\", "/").removeprefix("./").removesuffix("/.").rstrip("/!")
 
     def _matches(self, names: Iterable[str]) -> bool:
         names = list(names)
@@ -86,17 +92,15 @@ class Ignore:
         return self._matches("/".join(steps[start:]) for start in range(len(steps)))
 
     def part(self, part: Part) -> bool:
-        if not self._globs or part.parent is None:
-            return part.parent is None and self.path(part.file)
-        if part.name.endswith("!"):
-            return self.path(f"{part.file}!/{part.address}")
-        inner = part.address.rpartition("!/")[2]
-        return self._matches([inner]) or ("!/" in part.address and self._member_and(part))
-
-    def _member_and(self, part: Part) -> bool:
-        steps = part.address.split("/")
+        if not self._globs:
+            return False
+        if part.parent is None or part.name.endswith("!"):
+            return self.path(_path_of(part))
+        # An address counts from its member, or has any tail of the member's path before it.
+        steps = f"{part.file}!/{part.address}".split("/")
         tails = ("/".join(steps[start:]) for start in range(len(steps)))
-        return self._matches(tail for tail in tails if "!/" in tail)
+        inner = part.address.rpartition("!/")[2]
+        return self._matches([inner, *(tail for tail in tails if "!/" in tail)])
 
 
 def subjects(file: Part, ignore: Ignore) -> Iterator[Subject]:
@@ -107,15 +111,28 @@ def subjects(file: Part, ignore: Ignore) -> Iterator[Subject]:
         yield subject
 
 
+def _damaged_parts(part: Part) -> Iterator[Part]:
+    for inner in part.parts() if isinstance(part, Container) else ():
+        if inner.damage:
+            yield inner
+        yield from _damaged_parts(inner)
+
+
+def _add_offer(offers: list[Offer], part: Image | Unit, host: Part) -> None:
+    last = offers[-1] if offers and offers[-1].host is host else None
+    # An object from `-fgpu-rdc` has no bundle, but a section for each of its alternatives.
+    is_loose = isinstance(part, Image) and part.origin == "relocatable"
+    if is_loose and last and last.is_relocatable and isinstance(last.part, Image):
+        last.images += part.iter_images()
+    else:
+        offers.append(Offer(part, host, list(part.iter_images()), list(_damaged_parts(part))))
+
+
 def _collect(part: Part, subject: Subject, host: Part, ignore: Ignore) -> Iterator[Subject]:
     if ignore.part(part):
         return
     if isinstance(part, Image | Unit) and part.origin != "scan":
-        images = list(part.iter_images())
-        inner = part.parts() if isinstance(part, Unit) else ()
-        subject.offers.append(
-            Offer(part, host, images, [p for p in inner if isinstance(p, Damage)])
-        )
+        _add_offer(subject.offers, part, host)
         return
     if isinstance(part, Damage) and part.section and part.origin == "loadable":
         subject.offers.append(Offer(part, host, []))
