@@ -11,18 +11,21 @@ from elfgpu_core.errors import FormatError
 from elfgpu_core.formats.elf import layouts as elf
 from elfgpu_core.formats.nvidia import attributes, records
 from elfgpu_core.formats.nvidia import cubin_elf as cubin
+from elfgpu_core.formats.nvidia.cubin_names import STT_CUDA_OBJECT
+from elfgpu_core.formats.nvidia.payload_layouts import PARAMETER_BANK
 from elfgpu_core.formats.nvidia.record_nodes import Record, RecordTable
 from elfgpu_core.formats.nvidia.scope import Scope
 from elfgpu_core.lazy import once
 from elfgpu_core.model import Image, Kernel
+from elfgpu_core.span import Span
 
 if TYPE_CHECKING:
     from elfgpu_core.formats.elf.symbol_nodes import SymbolTable
     from elfgpu_core.formats.elf.tree import ElfTree
 
 _FUNCTION_SECTION = re.compile(
-    r"((?:\.nv\.(?:cap)?merc)?(?:\.rela?)?\.(?:text|nv\.(?:info|shared|local|constant\d+)))"
-    r"\.(?!reserved\.)(.+)",
+    r"((?:\.nv\.(?:cap)?merc)?(?:\.rela?)?\.(?:text|nv\.(?:info|shared|local|constant"
+    r"(?:\d+|\.optimizer))))\.(?!reserved\.)(.+)",
     re.DOTALL,
 )
 
@@ -78,40 +81,93 @@ class CubinIndex:
         """By the index of their code's section."""
         return {self.text_of(kernel): kernel for kernel in self._image.kernels}
 
-    def scope(self, index: int) -> Scope:
-        """What the numbers in this section refer to."""
-        file, mercury = self._file, self.is_mercury(index)
-        symbols, text = self.symbols(mercury), file.sections[index].sh_info
-        if mercury or not 0 < text < file.section_count:
-            return Scope(symbols)
+    @once
+    def function_links(self) -> dict[str, str | None]:
+        """By name: the address of the kernel, or else of the function's code."""
+        code = {
+            part.function: i for i, part in self.function_sections.items() if part.role == ".text"
+        }
+        links = {name: self._tree.section_link(index) for name, index in code.items()}
+        return links | {kernel.name: kernel.address for kernel in self._image.kernels}
+
+    def symbol_scope(self, index: int) -> Scope:
+        """For a section that holds symbol indexes, and no code offsets."""
+        return Scope(self.symbols(self.is_mercury(index)))
+
+    def _record_scope(self, index: int) -> Scope:
+        file, text = self._file, self._file.sections[index].sh_info
+        if self.is_mercury(index) or not 0 < text < file.section_count:
+            return self.symbol_scope(index)
         kernel, code = self.kernels.get(text), file.sections[text]
         link = kernel.address if kernel else self._tree.section_link(text)
         is_known = file.sm >= cubin.FIRST_SM_WITH_WIDE_INSTRUCTIONS
         opcodes = file.span.clip(code.sh_offset, code.sh_size) if is_known else None
-        return Scope(symbols, link, kernel is not None, opcodes)
+        return Scope(self.symbols(), link, kernel is not None, opcodes)
 
     def record_table(self, index: int) -> RecordTable:
         section = self._file.sections[index]
         prefix = attributes.COMPAT if section.sh_type == cubin.SHT_COMPAT else attributes.INFO
         span = self._file.span.clip(section.sh_offset, section.sh_size)
-        return RecordTable(span, prefix, self.scope(index), self._tree.section_link(index))
+        return RecordTable(span, prefix, self._record_scope(index), self._tree.section_link(index))
 
     @once
-    def _info_sections(self) -> dict[int, int]:
+    def info_sections(self) -> dict[int, int]:
         sections = enumerate(self._file.sections)
         return {s.sh_info: index for index, s in sections if s.sh_type == cubin.SHT_INFO}
 
     def function_records(self, text: int | None) -> RecordTable | None:
-        index = self._info_sections.get(text) if text else None
+        index = self.info_sections.get(text) if text else None
         return self.record_table(index) if index else None
 
     @once
     def module_records(self) -> dict[int | None, list[Record]]:
         """The module's records about each function, by its symbol's index."""
         found: dict[int | None, list[Record]] = defaultdict(list)
-        index, layout = self._info_sections.get(0), records.SYMBOL_VALUE
+        index, layout = self.info_sections.get(0), records.SYMBOL_VALUE
         for record in self.record_table(index).intact_records() if index else ():
             payload = record.payload
             if payload.attribute.payload == "symbol_value" and payload.span.size >= layout.size:
                 found[layout.read(payload.span).symbol].append(record)
         return dict(found)
+
+    def parameter_area(self, bank: int) -> Span | None:
+        """Where a kernel's parameters lie in the section of its constant bank 0."""
+        section = self._file.sections[bank]
+        table = self.function_records(section.sh_info)
+        for record in table.intact_records() if table else ():
+            span = record.payload.span
+            if record.decoded_code == records.PARAM_CBANK and span.size >= PARAMETER_BANK.size:
+                _, offset, size = PARAMETER_BANK.read(span)
+                return self._file.span.clip(section.sh_offset, section.sh_size).clip(offset, size)
+        return None
+
+    @once
+    def residents(self) -> dict[int | None, list[int]]:
+        """The symbols of the functions and variables in each section, lowest place first."""
+        found: dict[int | None, list[int]] = defaultdict(list)
+        if table := self.symbols():
+            for index, symbol in sorted(enumerate(table.symbols), key=lambda s: s[1].st_value):
+                kind = elf.SYMBOL_TYPE.of(symbol.st_info)
+                if symbol.st_size and kind in (elf.STT_OBJECT, elf.STT_FUNC, STT_CUDA_OBJECT):
+                    found[table.section_of(index)].append(index)
+        return dict(found)
+
+    @once
+    def relocation_sections(self) -> dict[int, list[int]]:
+        """By the section that they patch."""
+        found: dict[int, list[int]] = defaultdict(list)
+        for index, section in enumerate(self._file.sections):
+            if section.sh_type in (elf.SHT_REL, elf.SHT_RELA):
+                found[section.sh_info].append(index)
+        return dict(found)
+
+    @once
+    def aliases(self) -> dict[int, int]:
+        """The Mercury sections that cover the bytes of an ordinary one, each with that one."""
+        places = {
+            index: (section.sh_offset, section.sh_size)
+            for index, section in enumerate(self._file.sections)
+            if section.sh_size and self._file.has_bytes(section.sh_type, section.sh_flags)
+        }
+        ordinary = {place: index for index, place in places.items() if not self.is_mercury(index)}
+        return {i: ordinary[p] for i, p in places.items() if self.is_mercury(i) and p in ordinary}

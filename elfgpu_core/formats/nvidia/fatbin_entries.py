@@ -75,8 +75,11 @@ class Entry(NamedTuple):
             member = Entry(rest, ENTRY.read(rest), rest.size)
             ends = [ENTRY.size]
             if member.header.options_offset:
-                ends.append(member.header.options_offset + OPTIONS.size)
-            ends += [s.end + 1 - rest.start for s in (member.identifier, member.options) if s]
+                # Even empty options have their NUL.
+                options = OPTIONS.read(rest, member.header.options_offset)
+                ends += [member.header.options_offset + OPTIONS.size, sum(options) + 1]
+            if identifier := member.identifier:
+                ends.append(identifier.end + 1 - rest.start)
             size = min(align(max(ends), 8), rest.size)
             yield Entry(rest.sub(0, size), member.header, size)
             at += size

@@ -10,9 +10,9 @@ from elfgpu_core.address import join
 from elfgpu_core.demangle import split_signature
 from elfgpu_core.errors import FormatError
 from elfgpu_core.formats.elf import layouts as elf
-from elfgpu_core.formats.nvidia import cubin_elf as cubin
 from elfgpu_core.formats.nvidia import payloads, records
 from elfgpu_core.formats.nvidia.cubin_kernels import RESERVED_SHARED_BYTES
+from elfgpu_core.formats.nvidia.memory_nodes import code_fields
 from elfgpu_core.formats.nvidia.payload_layouts import PARAMETER_BANK
 from elfgpu_core.formats.nvidia.record_nodes import Record
 from elfgpu_core.layout import in_bytes
@@ -130,8 +130,9 @@ class KernelView:
         if not symbols or index is None or not file.symbol_table:
             return Evidence()
         table, at = file.symbol_table.sh_link, symbols.symbols[index].st_name
-        size = file.strings(table).find(0, at) - at
-        return Evidence(file.content(file.section(table)).clip(at, size), symbols.link(index))
+        size = self._tree.strings(table).find(0, at) - at
+        span = file.span.clip(file.sections[table].sh_offset + at, size) if size > 0 else None
+        return Evidence(span, symbols.link(index))
 
     # Fields beyond the model's
 
@@ -162,7 +163,7 @@ class KernelView:
         yield self._parameters_node()
         span = self._table.span if self._table else self._tree.elf.span.clip(0, 0)
         label = f"Attributes ({len(self._own) + len(self._in_module):,})"
-        fields = [self._section_field(self._table.link)] if self._table else []
+        fields = [self._section_field(self._tree.index.info_sections.get(self._text or -1))]
         yield Node(
             "attributes", label, "nv.attributes", span, fields=fields, children=self._attributes
         )
@@ -171,9 +172,9 @@ class KernelView:
         code = code_span(self._kernel)
         yield Node("code", f"Code  {byte_size(code.size)}", "nv.code", code, fields=self._code)
 
-    def _section_field(self, link: str | None) -> Field:
-        name = link.rpartition("/")[2] if link else None
-        return fact("section", name, "nv.function_section", link=link)
+    def _section_field(self, index: int | None) -> Field:
+        name = self._tree.section_name(index) if index else None
+        return fact("section", name, "nv.section", link=self._tree.section_link(index or 0))
 
     def _attributes(self) -> Iterator[Node]:
         yield from (record.node(f"module.{record.position}") for record in self._in_module)
@@ -181,17 +182,16 @@ class KernelView:
             yield from self._table.nodes()
 
     def _code(self) -> Iterator[Field]:
-        yield self._section_field(self._tree.section_link(self._text or 0))
+        yield self._section_field(self._text)
         size = self._kernel.code_bytes
         yield fact("size", size, "kernel.code_bytes", None if size is None else in_bytes(size))
-        if size is not None and self._tree.elf.sm >= cubin.FIRST_SM_WITH_WIDE_INSTRUCTIONS:
-            yield fact("instructions", size // cubin.INSTRUCTION_BYTES, "nv.code.instructions")
+        if self._text:
+            yield from code_fields(self._tree, self._text)
 
     def _parameters_node(self) -> Node:
-        codes = (records.KPARAM_INFO, records.KPARAM_INFO_V2)
-        found = [record for record in self._own if record.decoded_code in codes]
+        found = [record for record in self._own if record.decoded_code in records.PARAMETERS]
         bank = self._tree.index.companion(self._text, ".nv.constant0") if self._text else None
-        area = self._tree.parameter_area(bank) if bank else None
+        area = self._tree.index.parameter_area(bank) if bank else None
         return Node(
             "parameters",
             f"Parameters ({len(found):,})",

@@ -8,7 +8,7 @@ from elfgpu_core.span import Span, c_string
 OWNER = "NVIDIA Corp"
 CUINFO_TYPE, TKINFO_TYPE = 1000, 2000
 # CUDA 12 stores its own version where CUDA 13 stores the note's.
-_OLDEST_TOOLKIT = 100
+OLDEST_TOOLKIT = 100
 
 
 def toolkit_name(version: int) -> str:
@@ -17,8 +17,17 @@ def toolkit_name(version: int) -> str:
 
 class CuInfo(NamedTuple):
     version: U16
-    virtual_sm: U16
+    virtual_sm: Annotated[U16, "compute_{}".format]
     toolkit: Annotated[U32, toolkit_name]
+
+
+class CuVer(NamedTuple):
+    """Version 1 of the same note."""
+
+    version: U16
+    virtual_sm: Annotated[U16, "compute_{}".format]
+    unknown_1: U32
+    unknown_2: U32
 
 
 class TkInfo(NamedTuple):
@@ -33,6 +42,7 @@ class TkInfo(NamedTuple):
 
 
 CUINFO = Layout("nv.cuinfo", CuInfo)
+CUVER = Layout("nv.cuver", CuVer)
 TKINFO = Layout("nv.tkinfo", TkInfo)
 
 
@@ -40,7 +50,7 @@ def toolkit_of(note_type: int, descriptor: Span) -> int | None:
     """The toolkit that a note states: 130 for CUDA 13.0."""
     if note_type == CUINFO_TYPE and (info := CUINFO.read(descriptor)).version == 2:
         return info.toolkit
-    if note_type == TKINFO_TYPE and (version := TKINFO.read(descriptor).version) >= _OLDEST_TOOLKIT:
+    if note_type == TKINFO_TYPE and (version := TKINFO.read(descriptor).version) >= OLDEST_TOOLKIT:
         return version
     return None
 

@@ -5,10 +5,12 @@ from functools import partial
 from itertools import islice
 from typing import Any, NamedTuple
 
+from elfgpu_core.formats.elf.contents import raw_field
+from elfgpu_core.formats.elf.string_nodes import text_field
 from elfgpu_core.formats.nvidia import payload_layouts as layouts
 from elfgpu_core.formats.nvidia import records
 from elfgpu_core.formats.nvidia.attributes import Attribute
-from elfgpu_core.formats.nvidia.loose_fields import WORD, number_field, raw_field, text_field
+from elfgpu_core.formats.nvidia.loose_fields import WORD, number_field, opaque_field
 from elfgpu_core.formats.nvidia.notes import toolkit_name
 from elfgpu_core.formats.nvidia.scope import Scope
 from elfgpu_core.layout import Layout, Meaning, in_bytes, named, number, yes_no
@@ -80,8 +82,7 @@ def _offsets(payload: Payload) -> Iterator[Field]:
 
 def _kind_offsets(payload: Payload) -> Iterator[Field]:
     span, meaning = payload.span.sub(0, WORD, "the kind"), named(layouts.INSTRUCTION_KINDS)
-    kind = number_field("kind", span, payload.attribute.term, meaning)
-    yield kind
+    yield number_field("kind", span, payload.attribute.term, meaning)
     yield from map(payload.scope.site, _words(payload, WORD))
 
 
@@ -91,8 +92,11 @@ def _symbols(payload: Payload) -> Iterator[Field]:
 
 def _unknown(payload: Payload) -> Iterator[Field]:
     if payload.span.size:
-        name, state = ("options", "opaque") if payload.attribute.payload else ("payload", "unknown")
-        yield raw_field(name, payload.span, payload.attribute.term, state)
+        yield raw_field("payload", payload.span, payload.attribute.term)
+
+
+def _opaque(payload: Payload) -> Iterator[Field]:
+    yield opaque_field(payload.attribute.field or "payload", payload.span, payload.attribute.term)
 
 
 def _record(layout: Layout[Any], payload: Payload) -> Iterator[Field]:
@@ -145,9 +149,9 @@ def _branches(payload: Payload) -> Iterator[Field]:
 
 
 def _annotations(payload: Payload) -> Iterator[Field]:
+    kinds = named(_ANNOTATION_KINDS)
     for index, item in enumerate(records.annotations(payload.span.read())):
         span, at = payload.span.sub(item.at, item.size), WORD
-        kinds = named(_ANNOTATION_KINDS)
         yield number_field(f"kind {index}", span.sub(0, WORD), "nv.annotation.kind", kinds)
         if item.kind == records.SPILL:
             site = payload.value(span.sub(at, WORD), index)
@@ -235,7 +239,7 @@ def _list_of(layout: Layout[Any]) -> Decoder:
 
 DECODERS: dict[str | None, Decoder] = {
     None: Decoder(_unknown, _size),
-    "opaque": Decoder(_unknown, _size),
+    "opaque": Decoder(_opaque, _size),
     "value": Decoder(_value),
     "words": Decoder(_words),
     "offsets": Decoder(_offsets),

@@ -2,23 +2,20 @@
 
 import re
 from collections.abc import Iterator
+from contextlib import suppress
+from math import prod
 
-from elfgpu_core.errors import FormatError
-from elfgpu_core.model import Embedded, Image, KernelFacts
-from elfgpu_core.model.kernel_nodes import KernelDetails, kernels_node
-from elfgpu_core.node import Node
+from elfgpu_core.errors import Error, FormatError
+from elfgpu_core.formats.nvidia import ptx_text
+from elfgpu_core.model import Embedded, Image, KernelFacts, Toolchain
+from elfgpu_core.node import Field, Node
 from elfgpu_core.session import Format
 from elfgpu_core.span import Span, decode
 from elfgpu_core.target import Target
 
-_BLANK = rb"(?:\s|//[^\n]*+|/\*.*?\*/)*+"
-_HEAD = re.compile(
-    rb"(?:\xef\xbb\xbf)?%s\.version\s+(\d{1,4})\.(\d{1,4})%s\.target\s+(?:\w+\s*,\s*)*?(?:sm|compute)_(\d{1,4}[af]?)\b"
-    % (_BLANK, _BLANK),
-    re.DOTALL,
-)
-_HEAD_BYTES = 4096
-_TOKEN = re.compile(rb'//[^\n]*|/\*.*?(?:\*/|\Z)|"[^"\n]*"|\.entry\s+([\w$%]+)|[{};]', re.DOTALL)
+_HEAD_BYTES = 1 << 16
+_NO_HEAD = "the PTX does not start with .version and .target"
+_RELEASE = re.compile(rb"// Cuda compilation tools, release (\d{1,3}\.\d{1,3})")
 
 
 class Ptx(Image):
@@ -26,7 +23,7 @@ class Ptx(Image):
 
     @classmethod
     def target_of(cls, content: Span) -> Target:
-        return Target(f"compute_{decode(_head(content)[3])}")
+        return Target(f"compute_{ptx_text.architecture(_head(content))}")
 
     @classmethod
     def extent_of(cls, content: Span) -> int:
@@ -34,32 +31,57 @@ class Ptx(Image):
 
     @classmethod
     def on_its_own(cls, found: Embedded) -> Image:
-        image, head = super().on_its_own(found), _head(found.span)
-        image.stated_version = (int(head[1]), int(head[2]))
+        image = super().on_its_own(found)
+        if not image.damage:
+            head = _head(found.span)
+            image.stated_version = (int(head["major"]), int(head["minor"]))
         return image
 
-    def _read_kernels(self) -> Iterator[KernelFacts]:
-        name, start, depth = None, 0, 0
-        for token in _TOKEN.finditer(self.read()):
-            if token[1]:
-                name, start, depth = decode(token[1]), token.start(), 0
-            elif token[0] == b"{":
-                depth += 1
-            elif token[0] == b"}":
-                depth -= 1
-                if name and depth == 0:
-                    yield KernelFacts(name, code_bytes=token.end() - start, code_offset=start)
-                    name = None
+    def _read_kernels(self) -> Iterator[KernelFacts | str]:
+        text = self.read()
+        if not ptx_text.match_head(text):
+            yield _NO_HEAD
+        for function in ptx_text.functions(text):
+            try:
+                if function.is_entry:
+                    yield _facts(function)
+            except FormatError as error:
+                yield str(error)
+
+    def toolchain(self) -> Toolchain:
+        release = _RELEASE.search(self.span.peek(0, _HEAD_BYTES))
+        return Toolchain(f"CUDA {decode(release[1])}" if release else None, self.stated_options)
+
+    def _build_fields(self) -> Iterator[Field]:
+        from elfgpu_core.formats.nvidia.ptx_nodes import directive_fields
+
+        if not self.opaque:
+            # Reading the kernels, next, reports text that can't be read.
+            with suppress(Error):
+                yield from directive_fields(self.span, _head(self.span))
+        yield from super()._build_fields()
 
     def _children(self) -> Iterator[Node]:
-        if self.kernels:
-            yield kernels_node(self, lambda kernel: KernelDetails({}))
+        from elfgpu_core.formats.nvidia.ptx_nodes import ptx_nodes
+
+        return ptx_nodes(self)
+
+
+def _facts(entry: ptx_text.Function) -> KernelFacts:
+    blocks = (prod(t.values) for t in entry.tunings() if t.name in ("maxntid", "reqntid"))
+    return KernelFacts(
+        entry.name,
+        code_bytes=entry.end - entry.start,
+        param_bytes=entry.param_bytes,
+        code_offset=entry.start,
+        max_threads=min(blocks, default=None),
+    )
 
 
 def _head(content: Span) -> re.Match[bytes]:
-    if match := _HEAD.match(content.peek(0, _HEAD_BYTES)):
+    if match := ptx_text.match_head(content.peek(0, _HEAD_BYTES)):
         return match
-    raise FormatError("the PTX does not start with .version and .target")
+    raise FormatError(_NO_HEAD)
 
 
-FORMAT = Format(lambda head: bool(_HEAD.match(head)), Ptx.on_its_own)
+FORMAT = Format(lambda head: bool(ptx_text.match_head(head)), Ptx.on_its_own)
