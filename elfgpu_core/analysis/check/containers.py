@@ -48,20 +48,23 @@ def _names(kernels: list[Kernel] | None) -> set[str]:
     return {kernel.name for kernel in kernels or ()}
 
 
+def _may_be_linked(offer: Offer, units: list[Offer]) -> bool:
+    """A link leaves no PTX, and makes `a` or `f` code only from such units."""
+    suffixes = {"", *(target.suffix for unit in units for target in unit.targets)}
+    has_ptx = any(image.kind == "ptx" for image in offer.images)
+    return not has_ptx and any(target.suffix in suffixes for target in offer.targets)
+
+
 def _relinked(
     failed: list[Offer], units: list[Offer], kernels: Kernels
 ) -> dict[Offer, list[Offer]]:
-    """The units that each failed container was linked from.
-
-    The file does not say, but a linked container has no PTX, and has its units' kernels.
-    """
+    """The units that each container was linked from: the file does not say, but the kernels do."""
     own = {unit: _names(kernels[unit]) for unit in units}
     everywhere = set().union(*own.values())
     links = {}
     for offer in failed:
         names = _names(kernels[offer])
-        has_ptx = any(image.kind == "ptx" for image in offer.images)
-        if not has_ptx and 2 * len(names & everywhere) > len(names):
+        if 2 * len(names & everywhere) > len(names):
             links[offer] = [unit for unit in units if own[unit] & names or not own[unit]]
     return links
 
@@ -79,9 +82,10 @@ def judge_host(
     choices = {offer: _choose(offer, gpu, toolkit) for offer in rows}
     failed = [offer for offer in own if offer in choices and choices[offer].how == "none"]
     kernels = contents.kernels(failed)
-    if is_nvidia and has_loadable and units and any(kernels.values()):
+    suspects = [offer for offer in failed if kernels[offer] and _may_be_linked(offer, units)]
+    if is_nvidia and has_loadable and units and suspects:
         kernels |= contents.kernels(units)
-        for linked, its_units in _relinked(failed, units, kernels).items():
+        for linked, its_units in _relinked(suspects, units, kernels).items():
             if not linked.is_damaged:
                 del choices[linked]
                 choices |= {unit: _choose(unit, gpu, toolkit) for unit in its_units}
