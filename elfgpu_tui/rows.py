@@ -49,6 +49,12 @@ def wrap(text: str, width: int) -> list[str]:
     return textwrap.wrap(text, max(width, 8), break_on_hyphens=False)
 
 
+def bar(value: int, most: int, width: int) -> str:
+    """Anything above zero gets at least one cell."""
+    cells = max(round(width * value / most), 1) if value and most else 0
+    return ("■" * cells).ljust(width)[:width]
+
+
 def heading(text: str) -> list[Row]:
     return [Row(), Row([(text, "bold blue")])]
 

@@ -11,8 +11,10 @@ from elfgpu_core.text import ellipsis
 
 _SCOPE = r"\(anonymous namespace\)::|\w+::"
 _LEADING = re.compile(rf"(?:void )?((?:{_SCOPE})*)")
-_TOKEN = re.compile(rf"({_SCOPE})|\w+|\W")
+_TOKEN = re.compile(rf"({_SCOPE})|\w+|, |\W")
 _LONGEST_NAME = 8000
+_COMPACT = {"true": "T", "false": "F", ", ": ","}
+_SHORTEST_WORD = 8
 _LAST = "\U0010ffff"
 
 
@@ -54,21 +56,11 @@ class ShortNames:
         whole = name + parameters * has_overloads
         if len(whole) <= width:
             return whole
-        tokens = tokens[: max(name_tokens, telling[-1] + 1 if telling else 0)]
-        # Under pressure scopes go first, then words from the middle.
-        if len(_render(tokens, 1, telling)) > width:
-            telling = [i for i in telling[:-1] if not tokens[i].is_scope] + telling[-1:]
-        while len(telling) > 1 and len(_render(tokens, 1, telling)) > width:
-            del telling[(len(telling) - 1) // 2 if len(telling) == 2 else len(telling) // 2]
-        head = bisect_left(
-            range(1, len(tokens) + 1), True, key=lambda n: len(_render(tokens, n, telling)) > width
-        )
-        text = _render(tokens, max(head, 1), telling)
-        return (
-            text
-            if len(text) <= width
-            else ellipsis(text, width // 2) + text[-(width - width // 2) :]
-        )
+        tokens = tokens if has_overloads else tokens[:name_tokens]
+        tokens, telling = _squeezed(tokens, telling, width)
+        heads = range(1, len(tokens) + 1)
+        head = bisect_left(heads, True, key=lambda n: len(_render(tokens, n, telling)) > width)
+        return _middle_cut(_render(tokens, max(head, 1), telling), width)
 
     def _telling(self, key: str, tokens: list[_Token]) -> list[int]:
         keys, low, high = self._keys, 0, len(self._keys)
@@ -91,8 +83,38 @@ class ShortNames:
         return sorted(telling)
 
 
+def _middle_cut(text: str, width: int) -> str:
+    tail = width // 3
+    return text if len(text) <= width else ellipsis(text, width - tail) + text[len(text) - tail :]
+
+
+def _squeezed(
+    tokens: list[_Token], telling: list[int], width: int
+) -> tuple[list[_Token], list[int]]:
+    """Gives up what says least, step by step, until the telling words fit."""
+
+    def excess() -> int:
+        return len(_render(tokens, 1, telling)) - width
+
+    if excess() > 0:
+        tokens = [token._replace(text=_COMPACT.get(token.text, token.text)) for token in tokens]
+    if excess() > 0:
+        telling = [i for i in telling[:-1] if not tokens[i].is_scope] + telling[-1:]
+    for index in sorted({0, *telling}, key=lambda i: -len(tokens[i].text)):
+        if (over := excess()) > 0:
+            text = tokens[index].text
+            room = max(len(text) - over, width // (3 if index == 0 else 5), _SHORTEST_WORD)
+            text = (
+                ellipsis(text, room) if index else _middle_cut(text.removesuffix("_kernel"), room)
+            )
+            tokens[index] = tokens[index]._replace(text=text)
+    while len(telling) > 1 and excess() > 0:
+        del telling[(len(telling) - 1) // 2]
+    return tokens, telling
+
+
 def _is_word(token: _Token) -> bool:
-    return not token.is_scope and (token.text[0].isalnum() or token.text[0] == "_")
+    return not token.is_scope and (token.text[:1].isalnum() or token.text[:1] == "_")
 
 
 def _render(tokens: list[_Token], head: int, telling: list[int]) -> str:
@@ -108,4 +130,4 @@ def _render(tokens: list[_Token], head: int, telling: list[int]) -> str:
             text += "<…" if between and between[0].text == "<" else "…"
         text += tokens[index].text if index < len(tokens) else ""
         at = index + 1
-    return text
+    return text.replace("……", "…")

@@ -11,6 +11,7 @@ from elfgpu_tui.rows import (
     Place,
     Row,
     TargetPlace,
+    bar,
     heading,
     paragraph,
     vendor_role,
@@ -22,17 +23,12 @@ Shorten = Callable[[str, int], str]
 ListImages = Callable[[str, list[Image]], Destination | None]
 
 
-def _bar(value: int, most: int, width: int) -> str:
-    cells = max(round(width * value / most), 1) if value else 0
-    return ("■" * cells).ljust(width)
-
-
 def _target_rows(targets: list[TargetSummary], width: int) -> Iterator[Row]:
     names = [target.target or "unknown" for target in targets]
     name_width = max(8, *map(len, names))
-    bar = max(min((width - name_width - 42) // 3, 24), 0)
+    cells = max(min((width - name_width - 42) // 3, 24), 0)
     titles = (("images", 8), ("kernels", 9), ("unpacked", 10))
-    head = "".join(title.rjust(size) + " " * (bar + 1) for title, size in titles)
+    head = "".join(title.rjust(size) + " " * (cells + 1) for title, size in titles)
     yield Row([("Targets".ljust(name_width + 2), "bold blue"), (head + "  stored", "dim")])
     columns = [
         [len(t.images) for t in targets],
@@ -46,7 +42,7 @@ def _target_rows(targets: list[TargetSummary], width: int) -> Iterator[Row]:
             text = byte_size(column[index]) if title == "unpacked" else f"{column[index]:,}"
             pieces += [
                 (text.rjust(size) + " ", ""),
-                (_bar(column[index], max(column), bar)[:bar], role),
+                (bar(column[index], max(column), cells), role),
             ]
         pieces.append((byte_size(target.stored_size).rjust(8), ""))
         yield Row(pieces, TargetPlace(target.target))

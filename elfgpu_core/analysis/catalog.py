@@ -89,7 +89,8 @@ class Catalog:
             return self.demangled[name].removeprefix("void ")
 
         return map(
-            self.rows_of_name.__getitem__, sorted(self.rows_of_name.copy(), key=key, reverse=reverse)
+            self.rows_of_name.__getitem__,
+            sorted(self.rows_of_name.copy(), key=key, reverse=reverse),
         )
 
     def _by_target(self, reverse: bool) -> Iterator[range]:

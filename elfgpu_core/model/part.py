@@ -14,6 +14,7 @@ from elfgpu_core.span import Span
 if TYPE_CHECKING:
     from elfgpu_core.model.container import Container
     from elfgpu_core.model.image import Image
+    from elfgpu_core.model.names import Named, Probe
 
 
 class Embedded(NamedTuple):
@@ -93,6 +94,10 @@ class Part:
     def iter_images(self, keep: bool = True) -> Iterator[Image]:
         """All images in here. Without `keep` nothing is remembered, for one pass in flat memory."""
         return iter(())
+
+    def find_names(self, probe: Probe) -> Iterable[Named]:
+        """Its own symbols, sections and attributes that match, not those of parts within it."""
+        return ()
 
     @property
     def title(self) -> str:

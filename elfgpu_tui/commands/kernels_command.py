@@ -11,7 +11,8 @@ from collections.abc import Iterable, Iterator
 from itertools import chain
 from operator import attrgetter
 
-from elfgpu_core import Kernel, UsageError
+from elfgpu_core import Image, Kernel, UsageError
+from elfgpu_core.analysis.query import FIGURES, Query
 from elfgpu_core.model.kernel import spills_of
 from elfgpu_core.target import hardware_order
 from elfgpu_core.text import did_you_mean
@@ -21,6 +22,7 @@ from elfgpu_tui.output.table import Column, Row, batched, print_rows, print_tabl
 
 EXAMPLES = """
   elfgpu-tui kernels libtorch_cuda.so --target sm_90 --sort registers | head
+  elfgpu-tui kernels libtorch_cuda.so --where 'flash target:sm_90 regs>128 spills>0'
   elfgpu-tui kernels librocsparse.so.0 --kernel 'csrmv*' --csv
   elfgpu-tui kernels build/lib.so --json --hash > before.json
 """
@@ -35,6 +37,8 @@ KEYS = ["file", "address", "image", "target", "origin", "name", "demangled", *_F
 def configure(parser: ArgumentParser) -> None:
     options.add_paths(parser)
     options.add_filters(parser)
+    text = "words and conditions, as in the explorer: 'flash target:sm_90 regs>128 spills>0'"
+    parser.add_argument("--where", action="append", default=[], metavar="FILTER", help=text)
     text = "registers, shared, stack, spills, code or another JSON key; figures sort largest first"
     parser.add_argument("--sort", metavar="KEY", help=text)
     parser.add_argument("--hash", action="store_true", help="add the SHA-256 of each one's code")
@@ -57,14 +61,19 @@ def _rows(kernels: list[Kernel], hashes: bool) -> list[Row]:
 
 
 def _sort_key(typed: str) -> str:
-    spellings = {key: key for key in (*KEYS, "spills")}
-    spellings |= {key.removesuffix("_bytes"): key for key in KEYS}
-    spellings |= {"regs": "registers", "vgprs": "registers", "size": "code_bytes"}
-    spellings |= {"smem": "shared_bytes", "lds": "shared_bytes", "scratch": "stack_bytes"}
+    spellings = {key: key for key in KEYS} | FIGURES
     if key := spellings.get(re.sub(r"[\s-]+", "_", typed.strip().lower())):
         return key
     hint = did_you_mean(typed, spellings) or f"; the keys are {', '.join(KEYS)}"
     raise UsageError(f"cannot sort by {typed}{hint}")
+
+
+def _where(groups: Iterable[list[Kernel]], query: Query) -> Iterator[list[Kernel]]:
+    for kernels in groups:
+        if query.has_words:
+            kernels[0].image.session.demangle.prepare(kernel.name for kernel in kernels)
+        if matching := list(filter(query.matches, kernels)):
+            yield matching
 
 
 def _sorted(kernels: Iterable[Kernel], key: str) -> list[Kernel]:
@@ -92,8 +101,16 @@ def _print_text(report: Report, rows: Iterator[Row], with_file: bool, hashes: bo
 def run(args: Namespace, report: Report) -> None:
     selection = options.selection_of(args)
     sort_key = None if args.sort is None else _sort_key(args.sort)
+    query = Query(" ".join(args.where))
     binary = report.open(args.paths, args.scan)
-    groups = selection.kernels(binary.iter_images(keep=False), args.jobs, args.hash)
+
+    def admits(image: Image) -> bool:
+        return selection.admits(image) and query.admits(image)
+
+    images = (image for image in binary.iter_images(keep=False) if admits(image))
+    groups = selection.kernels(images, args.jobs, args.hash)
+    if args.where:
+        groups = _where(groups, query)
     if sort_key:
         groups = batched(_sorted(chain.from_iterable(groups), sort_key))
     count = print_rows(
@@ -104,7 +121,9 @@ def run(args: Namespace, report: Report) -> None:
         (_rows(kernels, args.hash) for kernels in groups),
         lambda rows: _print_text(report, rows, not binary.is_one_file, args.hash),
     )
-    if not count and selection.saw_images and not selection.is_active:
+    if not count and selection.saw_images and args.where:
+        report.answer_is_no(f"no kernel matches {' '.join(args.where)}")
+    elif not count and selection.saw_images and not selection.is_active:
         report.note(selection.why_nothing())
     elif not count:
         report.found_nothing(binary, args.paths, selection)

@@ -1,6 +1,7 @@
 """A list to choose from, of any length."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
+from typing import Self
 
 from textual.app import ComposeResult
 
@@ -33,6 +34,12 @@ class ChoiceScreen(Dialog):
         self.choices = Choices(title, describe)
         self.choices.chosen = self._choose
         self.choices.set_subtitle("enter chooses · esc closes" if chosen else "esc closes")
+
+    @classmethod
+    def of_words(cls, title: str, words: Sequence[str], chosen: Callable[[int], object]) -> Self:
+        screen = cls(title, lambda index, width: [(words[index], "")], chosen, len(words))
+        screen.add_class("-small")
+        return screen
 
     def compose(self) -> ComposeResult:
         yield self.choices

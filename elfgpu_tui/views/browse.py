@@ -65,6 +65,8 @@ class BrowseView(View):
         super().lay_out()
         for pane in {self.attributes, self.about, self.code}.difference(self.panes):
             pane.display = False
+        # Room for 16 bytes a row, where that leaves the tree enough.
+        self._details.styles.min_width = 80 if self.explorer.size.width >= 118 else 0
         self._details.display = any(pane.display for pane in self.panes[1:])
 
     def activate(self, pane: Widget | None = None) -> None:

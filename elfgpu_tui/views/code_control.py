@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 from elfgpu_core import Image, Kernel, Node, UsageError
 from elfgpu_tui.jobs import Job
-from elfgpu_tui.rows import Piece
+from elfgpu_tui.rows import Piece, bar
 from elfgpu_tui.widgets.code import Code, Instructions, PtxText
 
 if TYPE_CHECKING:
@@ -80,11 +80,11 @@ class CodeControl:
 
             def describe(index: int, width: int) -> list[Piece]:
                 opcode, count = counts[index]
-                bar = "■" * round(max(width - 46, 0) * count / counts[0][1])
+                share = bar(count, counts[0][1], max(width - 46, 0))
                 return [
                     (f"{opcode:<28}", "blue"),
                     (f"{count:>8,} {count / total:>6.1%}  ", ""),
-                    (bar, "dim"),
+                    (share, "dim"),
                 ]
 
             screen = ChoiceScreen(f"{total:,} instructions by opcode", describe, None, len(counts))

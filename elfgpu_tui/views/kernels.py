@@ -212,14 +212,10 @@ class KernelsView(View):
         self.explorer.refresh_bars()
 
     def do_sort(self) -> None:
-        choices = list(_SORT_KEYS.items())
-        screen = ChoiceScreen(
-            "Sort by",
-            lambda index, width: [(choices[index][1], "")],
-            lambda index: self._sort_by(choices[index][0]),
-            len(choices),
+        choices, words = list(_SORT_KEYS), list(_SORT_KEYS.values())
+        screen = ChoiceScreen.of_words(
+            "Sort by", words, lambda index: self._sort_by(choices[index])
         )
-        screen.add_class("-small")
         self.explorer.push_screen(screen)
 
     def do_reverse(self) -> None:

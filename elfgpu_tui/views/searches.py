@@ -15,7 +15,6 @@ from elfgpu_tui.rows import Piece, Place, vendor_role
 
 if TYPE_CHECKING:
     from elfgpu_core.analysis.search import Hit
-
     from elfgpu_tui.screens.choice import ChoiceScreen
     from elfgpu_tui.views.browse import BrowseView
 
@@ -94,7 +93,6 @@ class Searches:
 
     def _search_names(self, pattern: str) -> None:
         from elfgpu_core.analysis.search import search
-
         from elfgpu_tui.screens.choice import ChoiceScreen
         from elfgpu_tui.short_names import ShortNames
 
@@ -115,7 +113,7 @@ class Searches:
 
         def work(job: Job) -> None:
             catalog = document.catalog if document.catalog.is_complete else None
-            for hit in search(document.binary, pattern, catalog=catalog):
+            for hit in search(document.binary, pattern, catalog=catalog, check=job.check):
                 hits.append(hit)
                 if len(hits) == _MOST_HITS:
                     break
@@ -139,7 +137,7 @@ class Searches:
 
     def _go_to_hit(self, index: int) -> None:
         self._hit, hit = index, self._hits[index]
-        self._explorer.go(Place(hit.file, hit.address))
+        self._explorer.go(Place(hit.file, hit.address, hit.field))
         self._explorer.say(f"Hit {index + 1:,} of {len(self._hits):,}")
 
     # Bytes

@@ -90,8 +90,8 @@ class HexPane(Lines):
         return max(len(f"{self.source.size:x}"), 6) if self.source else 6
 
     def _lay_out(self) -> None:
-        room = self.text_width - self._offset_digits - 2 if self.size.width else 80
-        self._per_row = next((n for n in (32, 16, 8) if n * 4 + n // 8 + 1 <= room), 4)
+        room = self.text_width - self._offset_digits - 1 if self.size.width else 80
+        self._per_row = next((n for n in (32, 16, 8) if n * 4 + (n - 1) // 8 + 2 <= room), 4)
         self.set_count(-(-self.source.size // self._per_row) if self.source else 0)
 
     def on_resize(self) -> None:

@@ -1,0 +1,113 @@
+"""Finds kernels, symbols, sections and attributes by name, across a whole binary."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable, Collection, Generator, Iterable, Iterator
+from contextlib import closing
+from itertools import chain
+from typing import TYPE_CHECKING, NamedTuple
+
+from elfgpu_core.address import join
+from elfgpu_core.analysis.selection import Selection, name_matcher
+from elfgpu_core.errors import UsageError, cause_of
+from elfgpu_core.model import Image, Kernel, Part
+from elfgpu_core.model.names import ATTRIBUTE, SECTION, SYMBOL, Named, Probe
+from elfgpu_core.target import Target
+from elfgpu_core.workers import load_kernels, map_images
+
+if TYPE_CHECKING:
+    from elfgpu_core.analysis.catalog import Catalog
+    from elfgpu_core.binary import Binary
+
+KERNEL = "kernel"
+HIT_KINDS = (KERNEL, SYMBOL, SECTION, ATTRIBUTE)
+
+
+class Hit(NamedTuple):
+    file: str
+    address: str
+    kind: str
+    name: str
+    target: Target | None
+    field: str | None = None
+
+
+def _longest_word(pattern: str) -> bytes:
+    words = re.findall(r"\w+", re.sub(r"\[.*?\]", " ", pattern), re.ASCII)
+    return str(max(words, key=len, default="")).lower().encode()
+
+
+def _kernel_groups(
+    images: list[Image], catalog: Catalog | None, jobs: int | None
+) -> Iterator[list[Kernel]]:
+    if catalog is None:
+        with closing(load_kernels(images, jobs)) as loaded:
+            yield from (kernels for _, kernels in loaded)
+        return
+    for image in images:
+        rows = catalog.rows_of_image[image]
+        yield image.kernels if image.kind == "ptx" else catalog.kernels[rows.start : rows.stop]
+
+
+def _ask(part: Part, probe: Probe) -> tuple[list[Named], str | None]:
+    found: list[Named] = []
+    try:
+        found.extend(part.find_names(probe))
+    except Exception as error:
+        return found, cause_of(error)
+    return found, None
+
+
+def _hosts(binary: Binary, images: Iterable[Image]) -> list[Part]:
+    parts: dict[Part, None] = dict.fromkeys(f for f in binary.files() if not isinstance(f, Image))
+    for image in images:
+        parent = image.parent
+        while parent and parent not in parts:
+            parts[parent], parent = None, parent.parent
+    return list(parts)
+
+
+def _confirmed(part: Part, found: list[Named], probe: Probe, skip: set[str]) -> Iterator[Hit]:
+    demangle, target = part.session.demangle, part.target if isinstance(part, Image) else None
+    demangle.prepare(named.name for named in found if named.kind == SYMBOL)
+    for kind, name, steps, field in found:
+        shown = demangle(name) if kind == SYMBOL else name
+        if kind != SYMBOL or (name not in skip and (probe.matches(name) or probe.matches(shown))):
+            yield Hit(part.file, join(part.address, steps), kind, shown, target, field)
+
+
+def search(
+    binary: Binary,
+    pattern: str,
+    *,
+    kinds: Collection[str] = HIT_KINDS,
+    selection: Selection | None = None,
+    catalog: Catalog | None = None,
+    jobs: int | None = None,
+    check: Callable[[], None] = lambda: None,
+) -> Generator[Hit, None, None]:
+    """Kernels first. A complete `catalog` saves reading them, and `check` may raise to cancel."""
+    if not pattern.strip():
+        raise UsageError("the pattern is empty")
+    images = [image for image in binary.iter_images() if not selection or selection.admits(image)]
+    by_name, kernel_names = Selection(kernels=[pattern]), set[str]()
+    for kernels in _kernel_groups(images, catalog, jobs) if KERNEL in kinds else ():
+        check()
+        for kernel in by_name.matching(kernels):
+            kernel_names.add(kernel.name)
+            yield Hit(kernel.file, kernel.address, KERNEL, kernel.demangled, kernel.target)
+    probe = Probe(set(kinds) - {KERNEL}, name_matcher(pattern), _longest_word(pattern))
+    if not probe.kinds:
+        return
+    hosts = [] if selection and selection.is_active else _hosts(binary, images)
+    readable = [image for image in images if not image.opaque]
+    with closing(map_images(lambda image: _ask(image, probe), readable, jobs)) as answers:
+        for part, (found, damage) in chain(answers, ((host, _ask(host, probe)) for host in hosts)):
+            check()
+            if damage:
+                part.report(damage)
+            # A kernel's own symbol would only repeat the kernel's hit.
+            yield from _confirmed(
+                part, found, probe, kernel_names if isinstance(part, Image) else set()
+            )

@@ -1,0 +1,28 @@
+"""Finds a cubin's attribute records by name, without making nodes."""
+
+from collections.abc import Iterator
+from functools import cache
+
+from elfgpu_core.formats.elf.tree import section_steps
+from elfgpu_core.formats.nvidia import attributes, records
+from elfgpu_core.formats.nvidia import cubin_elf as cubin
+from elfgpu_core.model.names import ATTRIBUTE, Named, Probe
+
+_PREFIXES = {
+    cubin.SHT_INFO: attributes.INFO,
+    cubin.SHT_MERCURY_INFO: attributes.INFO,
+    cubin.SHT_COMPAT: attributes.COMPAT,
+}
+
+
+def find_attributes(file: cubin.CubinElf, probe: Probe) -> Iterator[Named]:
+    known = attributes.known_attributes().items()
+    wanted = {key: found.full_name for key, found in known if probe.matches(found.full_name)}
+    steps = cache(lambda: section_steps(file))
+    for index, section in enumerate(file.sections if wanted else ()):
+        if prefix := _PREFIXES.get(section.sh_type):
+            span = file.content(section)
+            walk = records.walk(span.read(), 0, span.size, span.start)
+            for position, (_, _, code, _) in enumerate(walk):
+                if name := wanted.get((prefix, code)):
+                    yield Named(ATTRIBUTE, name, f"{steps()[index]}/{position}")

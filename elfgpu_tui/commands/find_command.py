@@ -1,0 +1,59 @@
+"""Find kernels, symbols, sections and attributes by name, and print their addresses.
+
+The pattern is a substring or a glob. Case counts only if it has capitals.
+"""
+
+import re
+from argparse import ArgumentParser, ArgumentTypeError, Namespace
+
+from elfgpu_core.analysis.search import HIT_KINDS, search
+from elfgpu_core.analysis.selection import Selection
+from elfgpu_core.text import did_you_mean
+from elfgpu_tui.commands import options
+from elfgpu_tui.output.report import Report
+from elfgpu_tui.output.table import batched
+
+EXAMPLES = """
+  elfgpu-tui find libtorch_cuda.so flash_fwd --in kernels
+  elfgpu-tui find libtorch_cuda.so TCGEN05 --target 'sm_100*'
+  elfgpu-tui find lib.so .nv.constant3 | cut -f1
+"""
+
+
+def _kinds(typed: str) -> list[str]:
+    kinds = [word.removesuffix("s") for word in re.findall(r"[^\s,;]+", typed.lower())]
+    for kind in kinds or [""]:
+        if kind not in HIT_KINDS:
+            hint = did_you_mean(kind, HIT_KINDS) or f"; choose from {', '.join(HIT_KINDS)}"
+            raise ArgumentTypeError(f"cannot search in {typed!r}{hint}")
+    return kinds
+
+
+def configure(parser: ArgumentParser) -> None:
+    options.add_paths(parser)
+    parser.add_argument("pattern", metavar="PATTERN", help="part of a name, or a glob")
+    text = "only kernels, symbols, sections or attributes; takes a list"
+    parser.add_argument(
+        "--in", dest="kinds", type=_kinds, action="extend", metavar="WHAT", help=text
+    )
+    text = "only in images for this target or GPU; may be repeated"
+    parser.add_argument("--target", action="append", default=[], metavar="TARGET", help=text)
+    options.add_jobs(parser)
+    options.add_json(parser)
+
+
+def run(args: Namespace, report: Report) -> None:
+    selection, binary = Selection(args.target), report.open(args.paths, args.scan)
+    kinds, count = args.kinds or HIT_KINDS, 0
+    hits = search(binary, args.pattern, kinds=kinds, selection=selection, jobs=args.jobs)
+    if args.json:
+        count = report.json_rows("hits", batched(hit._asdict() for hit in hits))
+    for hit in hits:
+        count += 1
+        cells = (*[hit.file] * (not binary.is_one_file), hit.address, hit.kind, hit.name)
+        line = "\t".join(report.styled(cell, None) for cell in cells)
+        report.write(f"{line}\n".encode(errors="backslashreplace"))
+    if not count and any(map(selection.admits, binary.iter_images())):
+        report.answer_is_no(f"nothing is named {args.pattern}")
+    elif not count:
+        report.found_nothing(binary, args.paths, selection)
