@@ -163,7 +163,7 @@ class Elf:
         index = self.header.e_shstrndx
         if index == elf.SHN_XINDEX:
             index = self._section_zero.sh_link
-        return self.strings(index) if index else b""
+        return self.strings(index) if index and self.section_count else b""
 
     @once
     def section_names(self) -> list[str]:
@@ -215,8 +215,14 @@ class Elf:
             )
             at = end
 
+    @property
+    def goes_by_segments(self) -> bool:
+        """Whether there are no sections, or too few left of them to find the notes."""
+        is_cut = "sections" in self.losses and not any(self.sections_of_type(elf.SHT_NOTE))
+        return is_cut or not self.section_count
+
     def note_areas(self) -> Iterator[tuple[int, Span, int]]:
-        """Index, bytes and boundary of each note section or, without any sections, segment."""
+        """Index, bytes and boundary of each note section or, where that is all there is, segment."""
         types = self.layouts.section.columns(self.section_table, "sh_type")
         for index in [i for i, (kind,) in enumerate(types) if kind == elf.SHT_NOTE]:
             section = self.section(index)
@@ -225,7 +231,7 @@ class Elf:
                 self.content(section, "a note section"),
                 note_boundary(section.sh_addralign),
             )
-        for index, segment in enumerate(() if self.section_count else self.segments):
+        for index, segment in enumerate(self.segments if self.goes_by_segments else ()):
             if segment.p_type == elf.PT_NOTE:
                 span = self.span.sub(segment.p_offset, segment.p_filesz, "a note segment")
                 yield index, span, note_boundary(segment.p_align)

@@ -35,7 +35,7 @@ def _segment_title(segment: elf.Segment) -> str:
 
 
 def segment_step(index: int) -> str:
-    """The step of a segment's content, which is a node only in a file without sections."""
+    """The step of a segment's content, which is a node only where the sections are lost."""
     return f"segment-{index}"
 
 
@@ -148,7 +148,7 @@ class ElfTree:
         yield from self.table_nodes()
         for index in range(1, self.elf.section_count):
             yield self.section_node(index)
-        if not self.elf.section_count:
+        if self.elf.goes_by_segments:
             yield from self._segment_contents()
 
     def _segment_contents(self) -> Iterator[Node]:
@@ -293,7 +293,7 @@ class ElfTree:
     def placed_notes(self) -> Iterator[tuple[Note, str]]:
         """As `Elf.all_notes`, each with its address."""
         for index, span, boundary in self.elf.note_areas():
-            step = self.steps[index] if self.elf.section_count else segment_step(index)
+            step = segment_step(index) if self.elf.goes_by_segments else self.steps[index]
             for position, note in enumerate(self.elf.notes(span, boundary)):
                 yield note, join(self.part.address, step, position)
 
