@@ -6,9 +6,13 @@ from importlib import import_module
 from typing import Any, TypeVar
 
 from elfgpu_core import formats
+from elfgpu_core.formats.amd.descriptor_fields import _SHARED_WORDS
 from elfgpu_core.layout import Layout
 
 T = TypeVar("T")
+
+# Read on the way to GPU code, but never shown in the tree.
+_NEVER_SHOWN = ("ar.header", "coff.relocation", "coff.symbol", "zip.local_header")
 
 
 def _within(value: object, kind: type[T]) -> Iterator[T]:
@@ -29,4 +33,14 @@ def declared(kind: type[T]) -> list[T]:
 
 
 def declared_layouts() -> list[Layout[Any]]:
-    return declared(Layout)
+    """Those that the tree shows, each in one byte order."""
+    distinct = {(each.term, tuple(each.members), each.size): each for each in declared(Layout)}
+    return [layout for layout in distinct.values() if layout.term not in _NEVER_SHOWN]
+
+
+def member_term(layout: Layout[Any], member: str) -> str:
+    """Its key in the glossary. The words that both kernel descriptors have share their entries."""
+    term = f"{layout.term}.{member}"
+    for own, shared in _SHARED_WORDS.items():
+        term = term.replace(own, shared)
+    return term

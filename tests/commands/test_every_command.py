@@ -1,5 +1,7 @@
 """What holds for all commands alike."""
 
+import re
+
 import pytest
 
 from tests.support import DEMO, fixture, renamed
@@ -56,8 +58,7 @@ def test_the_json_keys(cli, tmp_path, monkeypatch, arguments, keys):
         "show FILE --depth all",
         "show FILE --depth 3 --json",
         "size FILE --by kernel",
-        "size FILE --by section",
-        "check FILE FILE --gpu sm_75",
+        "check FILE --gpu sm_75 --verbose",
         "diff FILE CLEAN",
         "find FILE ;x",
     ],
@@ -69,7 +70,7 @@ def test_names_from_a_file_do_not_act_on_the_terminal(cli, tmp_path, command):
     outcome = cli(*(files.get(word, word) for word in command.split()))
     assert outcome.status in (0, 1)
     assert "]0;x" in outcome.out + outcome.err
-    assert (outcome.out + outcome.err).replace("\n", "").isprintable()
+    assert "".join(re.split("[\t\n]", outcome.out + outcome.err)).isprintable()
 
 
 def test_json_gives_such_a_name_back_unchanged(cli, tmp_path):

@@ -18,6 +18,11 @@ from tests.support import DEMO, fixture, program, renamed
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="needs Linux's signals and paths")
 
 
+@pytest.fixture(autouse=True)
+def _buffered_as_for_users(monkeypatch):
+    monkeypatch.delenv("PYTHONUNBUFFERED", raising=False)
+
+
 @pytest.fixture(scope="module")
 def big(tmp_path_factory):
     """Enough to start workers, and to fill a pipe."""

@@ -9,7 +9,7 @@ from elfgpu_core.formats.amd import metadata_keys
 from elfgpu_core.formats.nvidia.attributes import known_attributes
 from elfgpu_core.layout import Bits
 from elfgpu_core.model import KINDS
-from scripts.declarations import declared, declared_layouts
+from scripts.declarations import declared, declared_layouts, member_term
 
 FILES = sorted(Path(glossary.__file__).parent.glob("*.toml"))
 ENTRIES = glossary.entries()
@@ -34,7 +34,7 @@ def test_every_declared_layout_member_and_bit_has_an_entry():
     terms = set()
     for layout in declared_layouts():
         for member in layout.members.values():
-            term = f"{layout.term}.{member.name}"
+            term = member_term(layout, member.name)
             terms |= {term, *(f"{term}.{bits.name}" for bits in member.bits)}
     assert {"fatbin.entry.kind", "elf.symbol.st_info.type"} <= terms
     assert sorted(terms - ENTRIES.keys()) == []
