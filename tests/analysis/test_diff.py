@@ -114,6 +114,7 @@ def test_wrong_usage(cli, tmp_path):
         lambda text: text.encode("utf-16-be"),
         lambda text: b"\n " + json.dumps(json.loads(text), indent=2, sort_keys=True).encode(),
         lambda text: json.dumps(json.loads(text)["kernels"]).encode(),
+        lambda text: json.dumps(json.loads(text, parse_int=float)).encode(),
     ],
 )
 def test_a_saved_list_stands_for_its_binary(cli, tmp_path, save):
@@ -152,7 +153,7 @@ def test_a_saved_list_knows_no_ptx(cli, tmp_path):
         ('{"schema": 1, "images": []}', "has no `kernels`"),
         ('{"schema": 2, "kernels": []}', "has schema 2"),
         (
-            '{"kernels": [{"name": "a", "target": "sm_90", "registers": "9"}]}',
+            '{"kernels": [{"name": "a", "target": "sm_90", "registers": "many"}]}',
             "kernels[0].registers",
         ),
         ('{"kernels": [{"name": "a"', "cut short"),
@@ -247,6 +248,14 @@ def test_distinct_kernels_stay_apart(lists):
 def test_a_second_copy_that_changes_is_seen(lists):
     result = lists([("k", 8, "a"), ("k", 9, "b")], [("k", 12, "c"), ("k", 8, "a")]).json
     assert [row["changes"]["registers"] for row in result["kernels_changed"]] == [[9, 12]]
+
+
+def test_a_wheel_is_compared_library_by_library(lists):
+    a, b, c = ({"address": f"{name}.so!/kernels/0"} for name in "abc")
+    old = [("k", 8, "a", a), ("k", 9, "b", b)]
+    assert lists(old, [*old, ("k", 99, "c", c)]).json["kernels_changed"] == []
+    swapped = lists(old, [("k", 9, "b", a), ("k", 8, "a", b)]).json["kernels_changed"]
+    assert [row["changes"]["registers"] for row in swapped] == [[8, 9], [9, 8]]
 
 
 def test_worst_first(lists):

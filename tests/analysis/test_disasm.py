@@ -62,6 +62,8 @@ def test_sass_agrees_with_cuobjdump(kernel, monkeypatch):
     spills = [int(offset, 16) for offset, opcode, _ in expected if opcode in ("STL", "LDL")]
     assert spills
     assert [line.offset for line in found if "spill" in line.marks] == spills
+    exits = [int(offset, 16) for offset, opcode, _ in expected if opcode == "EXIT"]
+    assert [line.offset for line in found if "exit" in line.marks] == exits
     assert listing.lines[listing.index_at(spills[0] + 15)].offset == spills[0]
 
 

@@ -1,5 +1,6 @@
 """Sizes, against the file system, pyelftools and cuobjdump."""
 
+import gzip
 import io
 import re
 import shutil
@@ -145,6 +146,15 @@ def test_an_archive_counts_its_unpacked_binaries(cli, tmp_path):
     for by in GROUPINGS:
         done = cli("size", tmp_path / "a.whl", "--by", by, "--json")
         assert sum(rows_of(done).values()) == sum(fixture(name).stat().st_size for name in names)
+
+
+def test_a_compressed_fatbin_in_host_data_counts_as_stored(cli, tmp_path):
+    stream = gzip.compress(fixture("cuda.none.fatbin").read_bytes())
+    (tmp_path / "lib.so").write_bytes(fixture("nogpu.so").read_bytes() + stream)
+    done = cli("size", tmp_path / "lib.so", "--json")
+    rows = rows_of(done)
+    assert rows["sm_75"] + rows["sm_90a"] + rows["compute_90"] == len(stream)
+    assert "Images share" in finding(done, "estimate")["text"]
 
 
 def test_damage_keeps_the_sum(cli, tmp_path):

@@ -28,7 +28,7 @@ _GROWTH = {
     "size": "larger code",
 }
 # In clang's version line: the URL and the commit around ROCm's release.
-_REPOSITORY = re.compile(r"\(\w+[:@][^\s()]* +([^()]*?) *[0-9a-f]{40}\)")
+_REPOSITORY = re.compile(r"\(\w+[:@][^\s()]* +([^()]*?) *\b[0-9a-f]{40}[^\s()]*\)")
 
 
 def figure_text(value: object) -> str:
@@ -120,19 +120,23 @@ class KernelChange(NamedTuple):
 
 class BuildChange(NamedTuple):
     what: str  # toolkit or options
-    old: list[str]  # of options, only those that the other build lacks
+    old: list[str]  # only those that the other build lacks
     new: list[str]
     targets: list[Target]  # for options
 
     @property
     def text(self) -> str:
-        if self.what == "toolkit":
+        old, new, title = " ".join(self.old), " ".join(self.new), "Toolkit"
+        if self.what == "options":
+            title = f"Options on {' '.join(self.targets)}"
+        else:
             whole = [", ".join(side) for side in (self.old, self.new)]
             short = [_REPOSITORY.sub(r"(\1)", text).replace(" ()", "") for text in whole]
-            return "Toolkit: " + " → ".join(whole if short[0] == short[1] else short)
-        sides = (("removed", self.old), ("added", self.new))
-        changes = "; ".join(f"{verb} {' '.join(options)}" for verb, options in sides if options)
-        return f"Options on {' '.join(self.targets)}: {changes}"
+            old, new = whole if short[0] == short[1] else short
+            if old and new:
+                return f"{title}: {old} → {new}"
+        sides = (("removed", old), ("added", new))
+        return f"{title}: " + "; ".join(f"{verb} {text}" for verb, text in sides if text)
 
 
 @dataclass

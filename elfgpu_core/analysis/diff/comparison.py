@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from contextlib import closing
+from operator import attrgetter
 from typing import TypeVar
 
 from elfgpu_core.analysis.diff.builds import FIGURES, Build, Record
@@ -23,8 +24,9 @@ def _kernels(build: Build) -> Kernels:
     for key, copies in kernels.items():
         if len(copies) > 1:
             linked = {copy.library for copy in copies if copy.origin != "relocatable"}
-            standing = [c for c in copies if c.origin != "relocatable" or c.library not in linked]
-            kernels[key] = list({_content(c): c for c in reversed(standing)}.values())[::-1]
+            kernels[key] = [
+                c for c in copies if c.origin != "relocatable" or c.library not in linked
+            ]
     return dict(kernels)
 
 
@@ -53,21 +55,40 @@ def _pair_off(
     return pairs, old, new
 
 
+def _distinct(copies: Copies, by: Callable[[Record], Hashable]) -> Copies:
+    firsts: dict[Hashable, Record] = {}
+    for copy in copies:
+        firsts.setdefault(by(copy), copy)
+    return list(firsts.values())
+
+
+def _nearest_pairs(old: Copies, new: Copies, keep_odd: bool) -> list[tuple[Record, Record]]:
+    """An odd copy is set against the first of the other side, since the kernel is still there."""
+    has_hashes = all(copy.code_sha256 for copy in (*old, *new))
+    figures: Callable[[Record], Hashable] = attrgetter("figures")
+    old, new = (_distinct(side, _content if has_hashes else figures) for side in (old, new))
+    pairs, odd_old, odd_new = _pair_off(old, new, [_content, figures, lambda copy: True])
+    if keep_odd:
+        pairs += [(copy, new[0]) for copy in odd_old] + [(old[0], copy) for copy in odd_new]
+    return pairs
+
+
 def _copy_pairs(old: Copies, new: Copies) -> list[tuple[Record, Record]]:
-    """A copy without a partner is set against the first of the other side: the kernel is there."""
+    """Library by library, so that one which a wheel gains or loses changes no kernel."""
     if len(old) == len(new) == 1:
         return [(old[0], new[0])]
-    if not all(copy.code_sha256 for copy in (*old, *new)):
-        old, new = (list({copy.figures: copy for copy in side}.values()) for side in (old, new))
-    keys: list[Callable[[Record], Hashable]] = [
-        _content,
-        lambda copy: (copy.library, copy.figures),
-        lambda copy: copy.library,
-        lambda copy: copy.figures,
-        lambda copy: True,
-    ]
-    pairs, only_old, only_new = _pair_off(old, new, keys)
-    return pairs + [(copy, new[0]) for copy in only_old] + [(old[0], copy) for copy in only_new]
+    before, after = defaultdict(list), defaultdict(list)
+    for libraries, copies in ((before, old), (after, new)):
+        for copy in copies:
+            libraries[copy.library].append(copy)
+    if len(before) == len(after) == 1:
+        return _nearest_pairs(old, new, keep_odd=True)
+    pairs = []
+    for library in [library for library in before if library in after]:
+        pairs += _nearest_pairs(before.pop(library), after.pop(library), keep_odd=True)
+    old, new = ([copy for copies in side.values() for copy in copies] for side in (before, after))
+    pairs += _nearest_pairs(old, new, keep_odd=False)
+    return list({(_content(a), _content(b)): (a, b) for a, b in pairs}.values())
 
 
 def _renamed(
@@ -105,7 +126,8 @@ def _differences(
 
 def _build_changes(old: Build, new: Build) -> Iterator[BuildChange]:
     if old.toolkits and new.toolkits and old.toolkits != new.toolkits:
-        yield BuildChange("toolkit", sorted(old.toolkits), sorted(new.toolkits), [])
+        only_old, only_new = old.toolkits - new.toolkits, new.toolkits - old.toolkits
+        yield BuildChange("toolkit", sorted(only_old), sorted(only_new), [])
     targets = defaultdict(list)
     for target in sorted(old.options.keys() & new.options.keys(), key=hardware_order):
         before, after = old.options[target], new.options[target]

@@ -47,7 +47,9 @@ def _decoded(data: bytes, name: str) -> Any:
             return msgspec.json.decode(text, type=wanted)
         except (msgspec.DecodeError, UnicodeError):
             # Slower, but it says where the fault is, and takes paths that were not UTF-8.
-            return msgspec.convert(json.loads(data.decode(encoding, "replace")), wanted)
+            return msgspec.convert(
+                json.loads(data.decode(encoding, "replace")), wanted, strict=False
+            )
     except msgspec.ValidationError as error:
         raise InputError(f"{name}: not a list of kernels ({error}); {_HOW}") from None
     except (ValueError, RecursionError) as error:

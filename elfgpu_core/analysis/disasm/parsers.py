@@ -43,7 +43,7 @@ def amd_lines(output: str, section: str, start: int, code: bytes) -> list[Line]:
     """Before a link every section starts at address 0, so the range alone does not choose."""
     lines: list[Line] = []
     pending: list[Line] = []
-    in_section, end = False, 0
+    in_section, end, source = False, 0, None
     for text in map(str.rstrip, output.split("\n")):
         if match := _AMD_SECTION.fullmatch(text):
             in_section, pending = match[1] == section, []
@@ -58,8 +58,8 @@ def amd_lines(output: str, section: str, start: int, code: bytes) -> list[Line]:
                 lines.append(Line("instruction", words, offset, len(stored)))
                 end = offset + len(stored)
             pending = []
-        elif match := _AMD_SOURCE.fullmatch(text):
-            pending.append(Line("source", match[1]))
+        elif (match := _AMD_SOURCE.fullmatch(text)) and (match[1] != source or not lines):
+            pending.append(Line("source", source := match[1]))
         elif match := _AMD_LABEL.fullmatch(text):
             pending.append(Line("label", f"{match[1]}:"))
     return lines

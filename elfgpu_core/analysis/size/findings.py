@@ -48,7 +48,7 @@ def _savings(sizes: Sizes) -> Iterator[Finding]:
     targets = [row for row in sizes.rows("target") if row.kind != OTHER]
     if len(targets) > 1:
         name, stored = targets[0].name, targets[0].stored_bytes
-        about = "about " * any(image.shares_stream for image in sizes.images)
+        about = "about " * sizes.shares_streams(name)
         text = (
             f"Dropping {name}, the largest target, would save {about}{byte_size(stored)} "
             f"({percent(stored, sizes.file_bytes)})."
@@ -72,7 +72,7 @@ def findings(sizes: Sizes) -> list[Finding]:
         none = "The GPU code has no debug information."
         found.append(_about(sizes, "debug", debug, "Debug information for GPU code takes", none))
         found.append(_duplicates(sizes))
-    if any(image.shares_stream for image in sizes.images):
+    if sizes.shares_streams():
         text = (
             "Images share compressed streams, so stored bytes are shared out in proportion to "
             "unpacked size. Similar code compresses together: real savings are often smaller."

@@ -5,7 +5,6 @@ from collections.abc import Iterable, Iterator, Sequence
 from itertools import accumulate, pairwise
 from typing import NamedTuple
 
-from elfgpu_core.compression import Unpacked
 from elfgpu_core.model import Container, Damage, Image, Part, Unit
 from elfgpu_core.span import Source, Span, Window
 
@@ -16,6 +15,7 @@ class Layout(NamedTuple):
     """The figures sum to the binary's size."""
 
     stored: dict[Image, int]
+    estimated: set[Image]  # those that share their stored bytes with others
     damaged: int
     wrapping: int  # the headers of containers, and the padding in and between them
     host: int
@@ -45,14 +45,12 @@ def _outermost(span: Span) -> Span:
     return span
 
 
-def _range_in(source: Source, span: Span) -> Range:
-    """Where bytes are stored: for what was unpacked, that is its whole stream."""
+def _range_in(source: Source, part: Part, span: Span) -> Range:
+    """Where bytes are stored. For what was unpacked, that is the compressed part around it."""
     span = _outermost(span)
-    while span.source is not source:
-        if not isinstance(span.source, Unpacked):
-            return (0, 0)
-        span = _outermost(span.source.stored)
-    return (span.start, span.end)
+    if span.source is source:
+        return (span.start, span.end)
+    return _range_in(source, part.parent, part.parent.span) if part.parent else (0, 0)
 
 
 def _covered(ranges: Iterable[Range], whole: Span) -> Iterator[tuple[Range, int]]:
@@ -85,18 +83,21 @@ def layout_of(binary: Part) -> Layout:
     for part in _all_parts(binary):
         if isinstance(part, Image):
             stored = part.span if part is binary else part.stored
-            images[_range_in(whole.source, stored)].append(part)
+            images[_range_in(whole.source, part, stored)].append(part)
         elif isinstance(part, Damage):
             # Where a walk broke off, the damage has no place but all of its parent.
             if not part.parent or part.span is not part.parent.span:
-                damaged.append(_range_in(whole.source, part.span))
+                damaged.append(_range_in(whole.source, part, part.span))
         elif _is_only_for_gpus(part):
-            wrapping.append(_range_in(whole.source, part.span))
+            wrapping.append(_range_in(whole.source, part, part.span))
     shares: dict[Image, int] = {}
     for place, size in _covered(images, whole):
         group = images[place]
         shares.update(zip(group, share_out(size, [image.size for image in group]), strict=True))
+    estimated = {image for group in images.values() if len(group) > 1 for image in group}
     in_images = sum(shares.values())
     with_damage = sum(size for _, size in _covered([*images, *damaged], whole))
     for_gpus = sum(size for _, size in _covered([*images, *damaged, *wrapping], whole))
-    return Layout(shares, with_damage - in_images, for_gpus - with_damage, whole.size - for_gpus)
+    return Layout(
+        shares, estimated, with_damage - in_images, for_gpus - with_damage, whole.size - for_gpus
+    )

@@ -7,6 +7,7 @@ import sys
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable, Iterator
 from dataclasses import dataclass, field, replace
+from functools import partial
 from itertools import count, repeat
 from typing import TYPE_CHECKING, NamedTuple, cast
 
@@ -54,6 +55,10 @@ class Piece(NamedTuple):
     role: str | None = None
 
 
+# Twice as fast as `Piece._make`, for each of 100,000 kernels.
+_new_piece: Callable[[tuple[object, ...]], Piece] = partial(tuple.__new__, Piece)
+
+
 class _Group:
     __slots__ = ("largest", "members", "stored", "unpacked")
 
@@ -68,6 +73,7 @@ class _Measurement:
     """What all views share, so that each image is read at most once."""
 
     stored: dict[Image, int]
+    estimated: set[Image]
     jobs: int | None
     contents: dict[Image, Contents] = field(default_factory=dict)
     templates: dict[str, str] = field(default_factory=dict)
@@ -104,6 +110,11 @@ class Sizes:
     def is_read(self) -> bool:
         """Whether every grouping is at hand, without decompressing anything."""
         return all(image in self._measurement.contents for image in self.images)
+
+    def shares_streams(self, target: str | None = None) -> bool:
+        """Whether even the stored bytes of whole images are only a proportion."""
+        estimated = self._measurement.estimated
+        return any(image in estimated and target in (None, image.target) for image in self.images)
 
     def read(self) -> None:
         """The slow step, which `rows` takes when it has to. It reports progress."""
@@ -145,7 +156,7 @@ class Sizes:
         stored = map(sum, zip(*(column.stored for column in columns.values()), strict=True))
         unpacked = map(sum, zip(*(column.unpacked for column in columns.values()), strict=True))
         values = zip(repeat(image), stored, unpacked, count(), contents.names, repeat(None))
-        pieces = map(Piece._make, values)
+        pieces = map(_new_piece, values)
         yield from pieces if wanted is None else (piece for piece in pieces if piece.name in wanted)
         if wanted is None:
             for role, column in columns.items():
@@ -207,11 +218,14 @@ class Sizes:
         """As the entries state it, or else as the names in the smallest cubin do."""
         stated: dict[Hashable, list[str]] = {}
         cubins: dict[Hashable, Image] = {}
+        # A device link joins many units, of which the names would tell only a few.
+        links = {_binary_of(i) for i in self._measurement.stored if i.origin == "relocatable"}
         for part in parts:
             images = part.images if isinstance(part, Container) else [cast(Image, part)]
             stated[part] = [name for image in images for name in (image.source_name or "",) if name]
             readable = [image for image in images if image.kind == "cubin" and not image.opaque]
-            if readable and not stated[part]:
+            is_linked = any(i.origin == "loadable" and _binary_of(i) in links for i in images[:1])
+            if readable and not stated[part] and not is_linked:
                 cubins[part] = min(readable, key=lambda image: image.size)
         known = self._measurement.sources
         unread = [image for image in cubins.values() if image not in known]
@@ -230,6 +244,10 @@ class Sizes:
         if row.kind in ("kernel", "template"):
             return replace(view, _names=frozenset(str(piece.name) for piece in pieces))
         return replace(view, _role=row.name) if row.kind == "section" else view
+
+
+def _binary_of(image: Image) -> tuple[str, str]:
+    return (image.file, image.address.rpartition("!")[0])
 
 
 def _row(by: str, key: Hashable, group: _Group, source: str | None) -> Row:
@@ -259,6 +277,7 @@ def measure(binary: Binary, selection: Selection | None = None, jobs: int | None
     layouts = [layout_of(part) for file in binary.files() for part in binaries_in(file)]
     stored = {image: size for layout in layouts for image, size in layout.stored.items()}
     images = [image for image in binary.images if image in stored]
+    estimated = {image for layout in layouts for image in layout.estimated}
     others = {
         "[host code and data]": sum(layout.host for layout in layouts),
         "[container headers and padding]": sum(layout.wrapping for layout in layouts),
@@ -267,7 +286,7 @@ def measure(binary: Binary, selection: Selection | None = None, jobs: int | None
     rows = [Row(name, size, size) for name, size in others.items() if size]
     total = sum(stored.values())
     chosen = list(filter(selection.admits, images)) if selection else images
-    sizes = Sizes(total + sum(others.values()), chosen, _Measurement(stored, jobs))
+    sizes = Sizes(total + sum(others.values()), chosen, _Measurement(stored, estimated, jobs))
     if selection and selection.patterns:
         sizes = replace(sizes, _names=_matching_names(sizes, selection))
         sizes = replace(sizes, images=list(dict.fromkeys(p.image for p in sizes.pieces("kernel"))))
