@@ -98,7 +98,7 @@ def unpack_start(stored: Span, codec: str, size: int) -> bytes:
 
         try:
             decoder = zstandard.ZstdDecompressor()
-            reader = decoder.stream_reader(SpanReader(stored), read_size=1 << 15)  # type: ignore[arg-type]
+            reader = decoder.stream_reader(SpanReader(stored), read_size=1 << 15)
             return reader.read(size)
         except zstandard.ZstdError as error:
             raise _damaged(codec, stored, error) from None
@@ -222,9 +222,11 @@ class Unpacked(Source):
 
     def read(self, offset: int, size: int) -> bytes:
         end = offset + size
-        return (self._start if end <= len(self._start) else CACHE.get(self, self._load))[offset:end]
+        return (self._start if end <= len(self._start) else CACHE.get(self, self.unpack))[
+            offset:end
+        ]
 
-    def _load(self) -> bytes:
+    def unpack(self) -> bytes:
         self._limits.check_payload(self.size)
         if self._failure:
             raise FormatError(self._failure)

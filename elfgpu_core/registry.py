@@ -36,21 +36,22 @@ _SECTIONS = {
     ".rocm_kpack_ref": "llvm.kpack:Marker",
     ".kpackrf": "llvm.kpack:Marker",
 }
-# Whole files, each after the start that it must have. The first that recognises one opens it.
+# Whole files, each with a pattern that its start must match, so that a library need not wait for
+# the import of all the others. The first that recognises one opens it.
 _FILES = (
-    (b"\x7fELF", "nvidia.cubin:FORMAT"),
-    (b"\x7fELF", "amd.code_object:FORMAT"),
-    (b"\x7fELF", "host.elf_host:FORMAT"),
-    (b"MZ", "host.pe:FORMAT"),
-    (b"!<", "host.ar:FORMAT"),
-    (b"KPAK", "llvm.kpack:FORMAT"),
-    (b"", "host.zip_archive:FORMAT"),
-    (b"", "host.tar:FORMAT"),
-    (b"", "host.compressed:FORMAT"),
-    (b"", "nvidia.ptx:FORMAT"),
-    (b"", "host.coff:FORMAT"),
-    (b"", "host.pointers:LFS"),
-    (b"", "host.pointers:LINKER_SCRIPT"),
+    (rb"\x7fELF.{14}\xbe\0", "nvidia.cubin:FORMAT"),
+    (rb"\x7fELF.{14}\xe0\0", "amd.code_object:FORMAT"),
+    (rb"\x7fELF", "host.elf_host:FORMAT"),
+    (rb"MZ", "host.pe:FORMAT"),
+    (rb"!<", "host.ar:FORMAT"),
+    (rb"KPAK", "llvm.kpack:FORMAT"),
+    (rb"PK|#!", "host.zip_archive:FORMAT"),
+    (rb"", "host.tar:FORMAT"),
+    (rb"", "host.compressed:FORMAT"),
+    (rb"", "nvidia.ptx:FORMAT"),
+    (rb"", "host.coff:FORMAT"),
+    (rb"", "host.pointers:LFS"),
+    (rb"", "host.pointers:LINKER_SCRIPT"),
 )
 _ANY_UNIT = re.compile(b"|".join(map(re.escape, _UNITS)))
 _LONGEST_MAGIC = max(map(len, _UNITS))
@@ -67,13 +68,15 @@ def _format(reference: str) -> Format:
     return found
 
 
-def _is_followed(image: Image) -> bool:
-    """Whether another ELF file comes after it, as in a dump or from `cat`."""
+def _is_followed(part: Part, head: bytes) -> bool:
+    """Whether this is an ELF image with another after it, as in a dump or from `cat`."""
+    if not (isinstance(part, Image) and head.startswith(b"\x7fELF")):
+        return False
     try:
-        end = image.span.skip_zeros(image.extent_of(image.span))
+        end = part.span.skip_zeros(part.extent_of(part.span))
     except FormatError:
         return False
-    return image.span.peek(end, 4) == b"\x7fELF"
+    return part.span.peek(end, 4) == head[:4]
 
 
 class Formats:
@@ -88,12 +91,12 @@ class Formats:
         if _ANY_UNIT.match(head):
             return Run(found)
         for start, reference in _FILES:
-            if head.startswith(start) and (candidate := _format(reference)).recognise(head):
-                part = candidate.open(found)
-                is_one_of_many = (
-                    start and session.scan and isinstance(part, Image) and _is_followed(part)
-                )
-                return UnknownFile(found) if is_one_of_many else part
+            if re.match(start, head, re.DOTALL) and _format(reference).recognise(head):
+                try:
+                    part = _format(reference).open(found)
+                except FormatError as error:
+                    return UnknownFile(found, str(error))
+                return UnknownFile(found) if session.scan and _is_followed(part, head) else part
         intermediate: Part | None = _load("llvm.ir:open_file")(found, head)
         return intermediate or UnknownFile(found)
 

@@ -116,7 +116,7 @@ class Stream:
             skipped = int.from_bytes(rest.read(4, 4, "a skippable frame"), "little")
             self.used += rest.sub(0, 8 + skipped, "a skippable frame").size
             return
-        # This decoder takes a frame that is cut short for a whole one, so the length is ours to check.
+        # This decoder takes a frame that is cut short for a whole one, so we check the length.
         failure = None
         try:
             rest = rest.sub(0, stream_length(rest, "zstd", 0))
@@ -124,7 +124,7 @@ class Stream:
             failure = error
         source = SpanReader(rest)
         decoder = zstandard.ZstdDecompressor(max_window_size=_LARGEST_WINDOW)
-        reader = decoder.stream_reader(source, read_size=_READ_BYTES)  # type: ignore[arg-type]
+        reader = decoder.stream_reader(source, read_size=_READ_BYTES)
         try:
             while piece := reader.read1(size):
                 self.used = start + source.tell()

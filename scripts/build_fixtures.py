@@ -14,15 +14,15 @@ import os
 import sys
 from concurrent.futures import ThreadPoolExecutor
 
-from fixtures import amd, mixed, nvidia
+from fixtures import amd, inputs, mixed, nvidia
 from fixtures.workshop import BuildError, build
 
-RECIPES = nvidia.RECIPES | amd.RECIPES | mixed.RECIPES
+RECIPES = nvidia.RECIPES | amd.RECIPES | mixed.RECIPES | inputs.RECIPES
 
 
 def try_build(name: str) -> bool:
     try:
-        size = build(name, RECIPES[name])
+        size = build(name, RECIPES[name], "inputs" if name in inputs.RECIPES else "bin")
     except BuildError as error:
         print(f"{name}: {error}", file=sys.stderr)
         return False

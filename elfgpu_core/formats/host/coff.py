@@ -53,7 +53,7 @@ class CoffHost(Host):
         self._layout: Layout[Any] = coff.BIG_HEADER if is_big else coff.HEADER
         self._symbol_layout = coff.BIG_SYMBOL if is_big else coff.SYMBOL
         self.header_span = self._layout.span(found.span, header_at)
-        self.header = self._layout.read(self.header_span)
+        self.header: Any = self._layout.read(self.header_span)
         self.narrow = self.header.machine in coff.NARROW_MACHINES
         optional_size = 0 if is_big else self.header.size_of_optional_header
         self._table_at = header_at + self._layout.size + optional_size

@@ -31,7 +31,7 @@ def text_around(data: Span, at: int) -> Span:
 
 
 def is_whole_module(data: Span, text: Span) -> bool:
-    """Compilers hold headers and templates of PTX, and source files quote it. Those are no images."""
+    """Compilers hold templates of PTX, and source files quote it. Those are no images."""
     before = data.sub(0, text.start - data.start)
     if text.end == data.end:
         near = before.peek(max(before.size - _LOOK_AROUND, 0), _LOOK_AROUND)

@@ -10,10 +10,11 @@ from elfgpu_core.errors import FormatError
 from elfgpu_core.formats.elf.reader import Elf
 from elfgpu_core.formats.host.embedded_ptx import is_whole_module, text_around
 from elfgpu_core.formats.host.run import Run
+from elfgpu_core.formats.host.sections import SMALLEST_HIT
 from elfgpu_core.model import Container, Embedded, Image, Part
 from elfgpu_core.node import Field, fact
 from elfgpu_core.session import HEAD_BYTES
-from elfgpu_core.span import Span
+from elfgpu_core.span import Memory, Source, Span
 from elfgpu_core.streams import Stream, first_bytes
 from elfgpu_core.text import byte_size
 
@@ -29,6 +30,17 @@ class FalseStart(FormatError):  # noqa: N818
         self.examined = examined
 
 
+class _ZeroAppended(Source):
+    __slots__ = ("_stored",)
+
+    def __init__(self, stored: Span) -> None:
+        super().__init__(stored.size + 1, "image")
+        self._stored = stored
+
+    def read(self, offset: int, size: int) -> bytes:
+        return self._stored.peek(offset, size).ljust(size, b"\0")
+
+
 class BareImage(Container):
     """An image that no fatbin or bundle holds, as it is or in a compressed frame."""
 
@@ -36,13 +48,14 @@ class BareImage(Container):
 
     def __init__(self, found: Embedded, kind: str, content: Span, packing: Packing | None) -> None:
         super().__init__(found)
-        image_class = self.session.registry.image_class(kind)
-        bare = image_class.on_its_own(self.embed(kind, content))
+        image_class, source = self.session.registry.image_class(kind), content.source
+        # Past the cache, which a mere listing should not fill.
+        probe = Memory(source.unpack()).span if isinstance(source, Unpacked) else content
+        bare = image_class.on_its_own(self.embed(kind, probe))
         if bare.damage:
             raise FalseStart(found.span.size)
-        self._image = image_class(
-            self.embed(escape(bare.target or kind), content), bare.target, packing
-        )
+        placed = self.embed(escape(bare.target or kind), content)
+        self._image = image_class(placed, bare.target, packing)
         self._image.stated_version = bare.stated_version
 
     def _walk(self) -> Iterator[Part]:
@@ -101,6 +114,8 @@ class Candidate:
         unit = self._registry.open_unit(self.found())
         if not isinstance(unit, Container):
             raise FalseStart
+        if unit.kind == "fatbin" and not unit.damage and unit.span.size > SMALLEST_HIT:
+            return unit  # its chain of entries ends exactly where it says
         for part in unit._walk():
             if isinstance(part, Container) or (isinstance(part, Image) and self._is_real(part)):
                 return unit
@@ -112,19 +127,22 @@ class Candidate:
         return self._registry.image_kind(image.span.peek(0, 64)) != "unknown"
 
     def elf(self) -> Part:
-        kind, file = self._registry.image_kind(self._rest.peek(0, 64)), Elf(self._rest)
-        tables = file.section_table.size + file.segment_table.size
+        kind, header = self._registry.image_kind(self._rest.peek(0, 64)), Elf(self._rest).header
+        tables = header.e_shnum * header.e_shentsize + header.e_phnum * header.e_phentsize
+        if kind not in _BARE_KINDS or not tables:
+            raise FalseStart
+        # CuPy takes a cubin for a C string, and stores it without its last zero.
+        padded = _ZeroAppended(self._rest).span
         try:
-            if (
-                kind not in _BARE_KINDS
-                or not tables
-                or (file.section_count and not file.section_strings)
-            ):
+            if (file := Elf(padded)).section_count and not file.section_strings:
                 raise FalseStart
-            content = self._rest.sub(0, self._registry.image_class(kind).extent_of(self._rest))
+            extent = self._registry.image_class(kind).extent_of(padded)
         except FormatError:
-            raise FalseStart(tables) from None
-        return BareImage(self.found(content), kind, content, None)
+            raise FalseStart(min(tables, self._rest.size)) from None
+        stored = self._rest.clip(0, extent)
+        if stored.size < extent:
+            return BareImage(self.found(stored), kind, padded, Packing(None, stored))
+        return BareImage(self.found(stored), kind, stored, None)
 
     def ptx(self) -> Part:
         if self._registry.image_kind(self._rest.peek(0, HEAD_BYTES)) != "ptx":

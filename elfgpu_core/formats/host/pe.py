@@ -13,7 +13,7 @@ from elfgpu_core.formats.host.host import Referent, Symbol
 from elfgpu_core.formats.host.sections import Section
 from elfgpu_core.lazy import once
 from elfgpu_core.model import Embedded
-from elfgpu_core.node import Node
+from elfgpu_core.node import Field, Node, fact
 from elfgpu_core.session import Format
 
 _LARGEST_READ_FOR_EXPORTS = 64 << 20  # lief holds all that it is given in memory, several times
@@ -84,8 +84,12 @@ class PeHost(CoffHost):
         optional = self.span.clip(
             start.size + self.header_span.size, self.header.size_of_optional_header
         )
-        yield Node("optional_header", "Optional header", "pe.optional_header", optional)
+        term = "pe.optional_header"
+        yield Node("optional_header", "Optional header", term, optional, fields=self._base_field)
         yield from nodes
+
+    def _base_field(self) -> Iterator[Field]:
+        yield fact("image_base", self._image_base, "pe.image_base", hex(self._image_base))
 
 
 FORMAT = Format(_is_image, PeHost)

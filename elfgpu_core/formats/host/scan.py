@@ -37,7 +37,7 @@ def _search_plan(units: tuple[tuple[bytes, bytes], ...]) -> tuple[list[Signature
 
 
 def scan(parent: Container, data: Span) -> Iterator[Part]:
-    """The hits in `data`, each named by its offset in `parent`. Resumes after each, so none twice."""
+    """The hits in `data`, each named by its offset in `parent`. None overlaps another."""
     if data.size < SMALLEST_HIT:
         return
     registry: Registry = parent.session.registry

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 
 from elfgpu_core.formats.host.holder import Holder
-from elfgpu_core.model import Part
+from elfgpu_core.model import Embedded, Part
 from elfgpu_core.node import Field, Node, with_gaps
 from elfgpu_core.session import HEAD_BYTES
 
@@ -30,12 +30,19 @@ _NEAR_MISSES = (
 
 
 class UnknownFile(Holder):
+    """Or one whose own headers are too damaged to go by, which leaves only the scan."""
+
     kind = "file"
+
+    def __init__(self, found: Embedded, damage: str | None = None) -> None:
+        super().__init__(found)
+        self.damage = (damage,) if damage else ()
+        self._is_scanned = self.session.scan or bool(damage)
 
     def _walk(self) -> Iterator[Part]:
         from elfgpu_core.formats.host.scan import scan
 
-        return scan(self, self.span) if self.session.scan else iter(())
+        return scan(self, self.span) if self._is_scanned else iter(())
 
     @property
     def refusal(self) -> str:

@@ -69,4 +69,5 @@ class Wrappers:
             texts["version"] = _CUDA_VERSION(wrapper.version)
         elif wrapper.magic == _KPACK:
             texts["extra"] = f"bundle {wrapper.extra}"
-        return self._layout.fields(span, texts=texts, links={"container": part and part.address})
+        links = {"container": part.address if part else None}
+        return self._layout.fields(span, texts=texts, links=links)

@@ -69,7 +69,7 @@ def listed_entries(archive: Span) -> list[Entry] | None:
 
     try:
         with warnings.catch_warnings(action="ignore"):
-            infos = zipfile.ZipFile(SpanReader(archive)).infolist()  # type: ignore[call-overload]
+            infos = zipfile.ZipFile(SpanReader(archive)).infolist()
     except (zipfile.BadZipFile, NotImplementedError, ValueError, OSError, struct.error):
         return None
     infos.sort(key=lambda info: info.header_offset)
