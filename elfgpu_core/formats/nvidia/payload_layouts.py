@@ -20,6 +20,12 @@ FRAGMENTS = dict(
 LANGUAGES = dict(
     enumerate("SASS NVSAL PTX NVVM CUDA_C++ CUDA_C++_Tile TILEIR CUTILE FORTRAN OPTIX".split(), 1)
 )
+SPARSE_VARIANTS = {
+    1 << bit: name
+    for bit, name in enumerate(
+        "QGMMA.SP HGMMA.SP IGMMA.SP QMMA.SP HMMA.SP IMMA.SP UTC*MMASparse OMMA.SP".split()
+    )
+}
 INSTRUCTION_KINDS = {
     1: "PREFETCH_L1_VALID_ADDR",
     2: "FENCE_PROXY_ASYNC_GENERIC_SR_SMEM_READS_RELEASE_CLUSTER",

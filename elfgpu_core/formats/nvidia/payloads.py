@@ -13,7 +13,7 @@ from elfgpu_core.formats.nvidia.attributes import Attribute
 from elfgpu_core.formats.nvidia.loose_fields import WORD, number_field, opaque_field
 from elfgpu_core.formats.nvidia.notes import toolkit_name
 from elfgpu_core.formats.nvidia.scope import Scope
-from elfgpu_core.layout import Layout, Meaning, in_bytes, named, number, yes_no
+from elfgpu_core.layout import Layout, Meaning, flag_names, in_bytes, named, number, yes_no
 from elfgpu_core.node import Field
 from elfgpu_core.span import Span
 from elfgpu_core.text import counted
@@ -38,6 +38,7 @@ MEANINGS: dict[str | None, Meaning] = {
     "major_minor": lambda value: f"{value >> 8}.{value & 0xFF}",
     "finalizer": lambda value: f"{value >> 10}.{value >> 6 & 0xF}.{value & 0x3F}",
     "fragment": named(layouts.FRAGMENTS),
+    "sparse": flag_names(layouts.SPARSE_VARIANTS),
     "language": named(layouts.LANGUAGES),
     "sanitizer": named({1: "memcheck"}),
 }
