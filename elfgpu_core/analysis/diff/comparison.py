@@ -77,7 +77,8 @@ def _copy_pairs(old: Copies, new: Copies) -> list[tuple[Record, Record]]:
     """Library by library, so that one which a wheel gains or loses changes no kernel."""
     if len(old) == len(new) == 1:
         return [(old[0], new[0])]
-    before, after = defaultdict(list), defaultdict(list)
+    before: dict[Hashable, Copies] = defaultdict(list)
+    after: dict[Hashable, Copies] = defaultdict(list)
     for libraries, copies in ((before, old), (after, new)):
         for copy in copies:
             libraries[copy.library].append(copy)
