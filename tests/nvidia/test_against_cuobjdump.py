@@ -178,14 +178,12 @@ def with_right_symtab_links(cubin):
 
 
 def sample(images):
-    """For each target and origin, the largest cubin that is quick to dump, or else the smallest."""
-    chosen = {}
-    for image in sorted(images, key=lambda image: image.size):
-        if image.kind == "cubin" and image.target.sm >= ABORTS_BELOW_SM:
-            key = (image.target, image.origin)
-            if key not in chosen or image.size <= LARGEST_SAMPLE:
-                chosen[key] = image
-    return list(chosen.values())
+    """For each target and origin the largest cubin that is quick to dump, and one that is not."""
+    cubins = [i for i in images if i.kind == "cubin" and i.target.sm >= ABORTS_BELOW_SM]
+    cubins.sort(key=lambda image: image.size)
+    quick = {(i.target, i.origin): i for i in cubins if i.size <= LARGEST_SAMPLE}
+    large = [i for i in cubins if i.size > LARGEST_SAMPLE and i.origin == "loadable"]
+    return [*quick.values(), *large[:1]]
 
 
 @pytest.mark.parametrize("name", LIBRARIES)

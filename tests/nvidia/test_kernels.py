@@ -101,9 +101,14 @@ def test_mercury_offsets_mark_no_instruction():
 def test_evidence_is_the_bytes_of_each_figure(name):
     with elfgpu_core.open(fixture(name)) as binary:
         node = kernel_node(binary, "spill")
-        for figure, size in dict(
-            registers=4, stack_bytes=4, frame_bytes=4, param_bytes=2, code_bytes=8
-        ).items():
+        sizes = {
+            "registers": 4,
+            "stack_bytes": 4,
+            "frame_bytes": 4,
+            "param_bytes": 2,
+            "code_bytes": 8,
+        }
+        for figure, size in sizes.items():
             found = field(node, figure)
             assert found.gathered_from.read() == found.value.to_bytes(size, "little")
         assert field(node, "name").gathered_from.read() == b"_Z5spillPfi"
