@@ -70,13 +70,6 @@ def small_amd(row):
 
 
 def sample(images):
-    """The largest image of each generation's first and last target."""
-    by_target = {image.target: image for image in sorted(images, key=lambda image: image.size)}
-    generations = {}
-    for target in sorted(by_target):
-        generations.setdefault(target.processor[:-2], []).append(by_target[target])
-    return list(
-        {
-            id(image): image for found in generations.values() for image in (found[0], found[-1])
-        }.values()
-    )
+    """Of each generation, the largest image of its last target."""
+    ordered = sorted(images, key=lambda image: (image.target, image.size))
+    return list({image.target.processor[:-2]: image for image in ordered}.values())

@@ -169,6 +169,14 @@ def test_a_damaged_table_gives_the_entries_before_the_damage(at, value, left):
         assert "is none" in problem.message
 
 
+def test_a_size_that_runs_into_the_next_image_of_a_ccob_is_noticed():
+    with elfgpu_core.open(PLAIN) as binary:
+        size = field(binary.node("0/entries/1"), "size")
+    with elfgpu_core.open(ccob(patched(PLAIN, size.offset, size.value + 8000))) as binary:
+        assert len(binary.images) == 1
+        assert f"the ELF file has {size.value:,}" in binary.problems[0].message
+
+
 @pytest.mark.parametrize("method", ["zlib", "zstd"])
 @pytest.mark.parametrize("total", [0, 100, 12_000, 1 << 62])
 def test_a_wrong_total_size_costs_nothing(method, total):

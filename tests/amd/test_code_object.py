@@ -6,6 +6,7 @@ import msgspec
 import pytest
 
 import elfgpu_core
+from elfgpu_core.formats.amd.parameter_nodes import parameter_types
 from tests.amd.objects import ELF, GFX942, metadata, note, with_metadata, with_notes
 from tests.core.invariants import tree_faults, unexplained_terms
 from tests.support import (
@@ -98,6 +99,15 @@ def test_parameters_have_no_types_when_the_signature_has_another_count():
     with elfgpu_core.open(with_metadata(content)) as binary:
         assert rows(binary.node("kernels/0"))[0] == "offset 0 size 4 by_value"
         assert binary.kernels[0].code_bytes == 124  # found through .symbol
+
+
+def test_commas_inside_a_type_do_not_split_it():
+    signature = "void f<1, 2>(pair<int, float>*, void (*)(int, char), decltype(a->b))"
+    assert parameter_types(signature) == [
+        "pair<int, float>*",
+        "void (*)(int, char)",
+        "decltype(a->b)",
+    ]
 
 
 def test_opencl_gives_names_types_and_a_required_size():

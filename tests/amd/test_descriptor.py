@@ -16,6 +16,12 @@ from tests.amd.objects import sample, small_amd
 from tests.support import field, fixture, fixture_names, libraries, library, llvm_tool, output_of
 
 PROCESSORS = [row["processor"] for row in table("amd_processors")]
+# Those that LLVM 22 knows, less gfx6 and gfx7, which llvm-objdump can't disassemble.
+DISASSEMBLED = [
+    row["processor"]
+    for row in table("amd_processors")
+    if row["evidence"] == "measured" and not row["processor"].startswith(("gfx6", "gfx7"))
+]
 # llvm-objdump prints the assembler's directives, whose names differ from those of the bits.
 RESPELLED = {
     "next_free_vgpr": "granulated_workitem_vgpr_count",
@@ -38,9 +44,11 @@ RESPELLED = {
 NOT_STORED = ("reserve_vcc", "reserve_flat_scratch", "reserve_xnack_mask")
 
 
-def printed_descriptors(path):
+def printed_descriptors(path, kernels):
     """By kernel, the directives, or None where llvm-objdump refuses the descriptor."""
-    text = output_of(llvm_tool("llvm-objdump"), "-D", "-j", ".rodata", path)
+    # Given all of .rodata, llvm-objdump 22 takes rocRAND's tables for gfx803 code, and crashes.
+    symbols = (f"--disassemble-symbols={kernel}.kd" for kernel in kernels)
+    text = output_of(llvm_tool("llvm-objdump"), "-D", "-j", ".rodata", *symbols, path)
     found = {}
     for name, block in re.findall(r"<(\S+)\.kd>:\n(.*?)(?=\n\n|\Z)", text, re.DOTALL):
         pairs = re.findall(r"^\s*(?:\.amdhsa_|; )(\w+) (\d+)$", block, re.MULTILINE)
@@ -61,11 +69,11 @@ def as_printed(node, directive):
 
 def compare(binary, image, path):
     """Gives the descriptors that llvm-objdump refuses."""
-    printed, refused = printed_descriptors(path), []
     nodes = [
         n for n in binary.node(f"{image.address}/.rodata").children if n.term == "amd.descriptor"
     ]
-    assert len(nodes) == len(printed) > 0
+    printed, refused = printed_descriptors(path, [field(n, "symbol").value for n in nodes]), []
+    assert len(nodes) == len(printed) >= max(len(image.kernels), 1)
     for node in nodes:
         if (theirs := printed[field(node, "symbol").value]) is None:
             refused.append(node)
@@ -96,10 +104,7 @@ def test_real_libraries_except_where_objdump_refuses_the_sgpr_count_of_gfx10(nam
 
 
 @pytest.mark.small
-@pytest.mark.parametrize(
-    "processor",
-    [row["processor"] for row in table("amd_processors") if row["evidence"] == "measured"],
-)
+@pytest.mark.parametrize("processor", DISASSEMBLED)
 def test_each_single_bit_on_each_processor(processor, tmp_path):
     source = ".rodata\n"
     for bit in range(128):

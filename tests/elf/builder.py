@@ -3,7 +3,7 @@
 import struct
 
 STRINGS = b"\0caller\0_Z6calleev\0"
-SYMTAB, STRTAB, RELA, REL = 2, 3, 4, 5  # section indexes
+SYMTAB, STRTAB = 2, 3  # section indexes
 
 
 def build(bits=64, order="<", strings=STRINGS, relocation_link=SYMTAB):

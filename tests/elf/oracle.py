@@ -16,6 +16,7 @@ NUMBERED = {
     for table in vars(enums).values()
     if isinstance(table, dict)
     for name, code in table.items()
+    if isinstance(code, int)
 }
 MOST_RECORDS = 300  # of one table
 

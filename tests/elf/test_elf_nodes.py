@@ -6,7 +6,7 @@ import pytest
 
 import elfgpu_core
 from tests.core.invariants import tree_faults, unexplained_terms
-from tests.elf.builder import STRINGS, build
+from tests.elf.builder import STRINGS, SYMTAB, build
 from tests.support import field, fixture
 
 CODE_OBJECT = fixture("gfx942.hsaco").read_bytes()
@@ -28,6 +28,14 @@ def test_a_relocation_leads_to_its_symbol_and_section_whatever_sh_link_says(link
         assert node.label == "0  0x8  unknown (0x5)  callee()-0x4"
         assert (field(node, "symbol").link, field(node, "r_offset").link) == (".symtab/2", ".text")
         assert list(tree_faults(binary.root)) == []
+
+
+def test_a_section_that_is_only_named_symtab_is_no_symbol_table():
+    data = build()
+    (table,) = struct.unpack_from("<Q", data, E_SHOFF)
+    with elfgpu_core.open(patched(data, table + 64 * SYMTAB + 4, "<I", 1)) as binary:
+        symbol = field(binary.node(".rela.text/0"), "symbol")
+        assert (symbol.text, symbol.link) == ("symbol 2 of no table", None)
 
 
 def test_a_name_leads_to_its_string():

@@ -1,6 +1,6 @@
 """A code object's kernels, from its HSA metadata and symbols."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Annotated, NamedTuple
 
 import msgspec
@@ -60,12 +60,14 @@ def _stated_in_yaml(item: Item) -> Stated:
     return msgspec.convert(zeros | found, Stated)
 
 
-def kernel_entries(note: Note) -> Iterator[KernelEntry | str]:
+def kernel_entries(
+    note: Note, read: Callable[[Note], Item] = notes.read_metadata
+) -> Iterator[KernelEntry | str]:
     """Each kernel of a note with its bytes, or why it can't be read."""
     place = f"the metadata at offset {note.descriptor.start:#x}"
     is_yaml = (note.owner, note.type) == notes.YAML_NOTE
     try:
-        root = notes.read_metadata(note)
+        root = read(note)
     except FormatError as error:
         yield f"{place} is damaged: {error}"
         return

@@ -2,13 +2,13 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from functools import cache, partial
+from functools import partial
 
 from elfgpu_core.address import join
 from elfgpu_core.errors import FormatError
 from elfgpu_core.formats.amd import metadata_keys, notes, targets
 from elfgpu_core.formats.amd.code_object_kernels import KernelEntry, kernel_entries
-from elfgpu_core.formats.amd.items import Entry
+from elfgpu_core.formats.amd.items import Entry, Item
 from elfgpu_core.formats.amd.kernel_details import GatheredKernel
 from elfgpu_core.formats.amd.metadata_nodes import MetadataNodes
 from elfgpu_core.formats.amd.note_nodes import record_note
@@ -45,6 +45,7 @@ class CodeObjectTree(ImageTree):
     def __init__(self, file: Elf, image: Image) -> None:
         super().__init__(file, image)
         self._image = image
+        self._roots: dict[int, Item] = {}
         self.metadata = MetadataNodes(self.demangle, self._symbol_link)
 
     @once
@@ -84,7 +85,7 @@ class CodeObjectTree(ImageTree):
     def note_content(self, note: Note) -> tuple[str, Content]:
         if not notes.is_metadata(note):
             return record_note(note) or super().note_content(note)
-        root, term = cache(partial(notes.read_metadata, note)), metadata_keys.TERM
+        root, term = partial(self._root, note), metadata_keys.TERM
 
         def children() -> Iterator[Node]:
             self.demangle.prepare(kernel.name for kernel in self._image.kernels)
@@ -94,6 +95,11 @@ class CodeObjectTree(ImageTree):
         return "metadata", Content(
             term, children, lambda: self.metadata.fields(Entry("", root().span, root()), term)
         )
+
+    def _root(self, note: Note) -> Item:
+        if note.span.start not in self._roots:
+            self._roots[note.span.start] = notes.read_metadata(note)
+        return self._roots[note.span.start]
 
     def _symbol_link(self, key: str, name: str) -> str | None:
         if key == ".name":
@@ -118,7 +124,9 @@ class CodeObjectTree(ImageTree):
             for note, address in self.placed_notes():
                 entries += [
                     (found, join(address, found.list_key, found.entry.key))
-                    for found in (kernel_entries(note) if notes.is_metadata(note) else ())
+                    for found in (
+                        kernel_entries(note, self._root) if notes.is_metadata(note) else ()
+                    )
                     if not isinstance(found, str)
                 ]
         return entries

@@ -27,7 +27,7 @@ class _Argument(NamedTuple):
 def parameter_types(demangled: str) -> list[str]:
     listed = split_signature(demangled)[1][1:-1]
     types, depth, start = [], 0, 0
-    for at, letter in enumerate(listed + ","):
+    for at, letter in enumerate(listed.replace("->", "__") + ","):
         depth += _NESTING.get(letter, 0)
         if letter == "," and not depth:
             types.append(listed[start:at].strip())

@@ -222,7 +222,7 @@ class Elf:
         return is_cut or not self.section_count
 
     def note_areas(self) -> Iterator[tuple[int, Span, int]]:
-        """Index, bytes and boundary of each note section or, where that is all there is, segment."""
+        """Index, bytes and boundary of each note section, or else of each note segment."""
         types = self.layouts.section.columns(self.section_table, "sh_type")
         for index in [i for i, (kind,) in enumerate(types) if kind == elf.SHT_NOTE]:
             section = self.section(index)

@@ -113,10 +113,9 @@ class ElfTree:
     def linked_symbols(self, index: int) -> SymbolTable | None:
         """The table that a section's symbol indexes count in. Some linkers leave a wrong link."""
         link = self.elf.sections[index].sh_link
-        if link < self.elf.section_count and (
-            self.elf.sections[link].sh_type in (elf.SHT_SYMTAB, elf.SHT_DYNSYM)
-            or self.section_name(link).endswith(".symtab")
-        ):
+        kind = self.elf.sections[link].sh_type if link < self.elf.section_count else elf.SHT_NULL
+        is_vendors = kind >= elf.SHT_LOPROC and self.section_name(link).endswith(".symtab")
+        if is_vendors or kind in (elf.SHT_SYMTAB, elf.SHT_DYNSYM):
             return self.symbol_table(link)
         return self.main_symbols
 

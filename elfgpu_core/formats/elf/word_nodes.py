@@ -58,7 +58,8 @@ class WordTable:
         return self._words("elf.group", self._span, describe)
 
     def _section(self, position: int, word: int) -> tuple[str, str | None]:
-        return self._tree.section_name(word) if word else "none", self._tree.section_link(word)
+        name = self._tree.section_name(word) or "no name"
+        return name if word else "none", self._tree.section_link(word)
 
     def _symbol(self, index: int) -> tuple[str, str | None]:
         return f"symbol {index}", self._symbols.link(index) if self._symbols else None

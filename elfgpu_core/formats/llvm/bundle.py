@@ -127,6 +127,11 @@ class CompressedBundle(Bundle):
             )
         return data.sub(0, length), size
 
+    def _walk(self) -> Iterator[Part]:
+        if self.table.has_overlaps:  # only then is it worth unpacking, to see which size is wrong
+            self._wrong_sizes = measure(self.plain, self.table)[1]
+        yield from super()._walk()
+
     def _check_cost(self, size: int) -> None:
         """For unpacking that comes before the budget is charged with the bundle's weight."""
         self.session.limits.check_payload(size)

@@ -1,6 +1,7 @@
 """A plain bundle's table of entries, and where the bundle ends."""
 
 import re
+from itertools import pairwise
 from typing import NamedTuple
 
 from elfgpu_core.errors import FormatError
@@ -26,6 +27,11 @@ class Table(NamedTuple):
     entries: list[Entry]
     end: int  # counted from the bundle's start
     failure: str | None  # why there are fewer entries than the header states
+
+    @property
+    def has_overlaps(self) -> bool:
+        ranges = sorted({(e.header.offset, e.header.size) for e in self.entries if e.header.size})
+        return any(offset + size > after for (offset, size), (after, _) in pairwise(ranges))
 
 
 def _read_entry(plain: Span, at: int) -> Entry:
