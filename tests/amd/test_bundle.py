@@ -129,6 +129,12 @@ def test_the_children_of_a_plain_bundle_cover_it():
             assert unexplained_terms(binary.root) == []
 
 
+def test_a_ccob_of_something_else_shows_its_header_and_one_error():
+    with elfgpu_core.open(ccob(GFX942)) as binary:
+        assert [node.name for node in binary.node("0").children] == ["@error", "ccob", "data"]
+        assert "does not start with __CLANG_OFFLOAD_BUNDLE__" in binary.problems[0].message
+
+
 def test_a_wrong_hash_is_shown_and_costs_no_image():
     with elfgpu_core.open(patched(ccob(PLAIN), 24, 0)) as binary:
         assert field(binary.node("0/ccob"), "hash_check").text == "differs"

@@ -4,10 +4,12 @@ from __future__ import annotations
 
 import hashlib
 from collections.abc import Iterator
+from contextlib import suppress
 from functools import partial
 from typing import TYPE_CHECKING
 
 from elfgpu_core.address import Names, join
+from elfgpu_core.errors import Error
 from elfgpu_core.formats.llvm import bundle_ids
 from elfgpu_core.formats.llvm import bundle_layouts as layouts
 from elfgpu_core.formats.llvm.bundle_table import Entry
@@ -46,7 +48,8 @@ def compressed_nodes(bundle: CompressedBundle) -> Iterator[Node]:
         # Down here, since telling padding from a gap unpacks the whole bundle.
         children=partial(_gaps, bundle),
     )
-    yield from _table_nodes(bundle)
+    with suppress(Error):  # among the bundle's parts is one that says why
+        yield from _table_nodes(bundle)
 
 
 def _compressed_fields(bundle: CompressedBundle) -> Iterator[Field]:
