@@ -12,6 +12,7 @@ The exit status is 1 if a library is below the target.
 """
 
 import argparse
+import math
 import random
 import re
 import sys
@@ -133,8 +134,18 @@ def _unknowns(node: Node) -> Iterator[str]:
             yield f"{node.term}: a field of unknown meaning"
 
 
-def _sample_size(typed: str) -> int:
-    return sys.maxsize if typed == "all" else max(int(typed), 1)
+def _megabytes(typed: str) -> float:
+    return math.inf if typed == "all" else float(typed)
+
+
+def _sample(images: list[Image], megabytes: float, seed: int) -> list[Image]:
+    drawn, left = [], megabytes * 1e6
+    for image in random.Random(seed).sample(images, len(images)):
+        drawn.append(image)
+        left -= image.size
+        if left <= 0:
+            break
+    return drawn
 
 
 def _arguments() -> argparse.Namespace:
@@ -143,8 +154,8 @@ def _arguments() -> argparse.Namespace:
     )
     text = "files, corpus names or tiers (default: the corpus libraries that are in the cache)"
     parser.add_argument("libraries", nargs="*", help=text)
-    text = "how many images of each library to walk, drawn at random (default: 20)"
-    parser.add_argument("--sample", type=_sample_size, default=20, metavar="N|all", help=text)
+    text = "walk random images of each library until they add up to this much (default: 5)"
+    parser.add_argument("--sample", type=_megabytes, default=5, metavar="MB|all", help=text)
     parser.add_argument("--seed", type=int, default=0)
     return parser.parse_args()
 
@@ -172,13 +183,15 @@ def _print_findings(title: str, found: dict[str, Counter[str]]) -> None:
 
 def main() -> int:
     args, results = _arguments(), dict[str, Coverage]()
-    print(f"Images are drawn at random with seed {args.seed}. Shares leave out padding.\n")
+    sample = f"Random images (seed {args.seed}) are walked until they reach {args.sample:g} MB"
+    print(sample if args.sample < math.inf else "All images are walked", end="")
+    print(". Shares leave out padding.\n")
     titles = "".join(f"{title:>9}" for title in ("fields", "regions", "opaque"))
     print(f"{'library':28}{'images walked':>16}{'MB walked':>11}{titles}{'accounted':>11}")
     for path in _paths(args.libraries):
         with elfgpu_core.open(path) as binary:
             images, coverage = binary.images, results.setdefault(path.name, Coverage())
-            drawn = random.Random(args.seed).sample(images, min(args.sample, len(images)))
+            drawn = _sample(images, args.sample, args.seed)
             for image in drawn:
                 coverage.add(image)
         shares = (coverage.share(claim) for claim in (Claim.FIELDS, Claim.REGIONS, Claim.OPAQUE))
