@@ -81,10 +81,10 @@ def _gaps(bundle: Bundle) -> Iterator[Node]:
 
 def _table_nodes(bundle: Bundle) -> Iterator[Node]:
     header = layouts.HEADER.span(bundle.plain)
+    table = bundle.plain.sub(header.size, bundle.table.end - header.size)
     links = {"entries": join(bundle.address, "entries")}
     fields = partial(layouts.HEADER.fields, header, links=links)
     yield Node("header", "Bundle header", layouts.HEADER.term, header, fields=fields)
-    table = bundle.plain.sub(header.size, bundle.table.end - header.size)
     label = f"Entry headers ({len(bundle.entries):,})"
     yield Node("entries", label, "bundle.entries", table, children=partial(_entries, bundle))
     for step, span in _host_payloads(bundle).values():
