@@ -59,7 +59,7 @@ def printed_form(record):
         symbol, offset, size = values("symbol", "offset", "bytes")
         return [symbol, size << 16 | offset], []
     if name.startswith("KPARAM_INFO"):
-        order = ("image", "ordinal", "offset", "bytes", "log_alignment", "space", "cbank")
+        order = ("param_index", "ordinal", "offset", "bytes", "log_alignment", "space", "cbank")
         return in_order(*order), [field.text for field in named("passed_in")]
     if name == "ANNOTATIONS":
         return values("spill"), ["SpillRefill"]

@@ -103,7 +103,21 @@ def check_call_graph(subject):
         assert ours == subject.blocks[".nv.prototype"]
 
 
-CHECKS = [check_records, check_resources, check_relocations, check_section_types, check_call_graph]
+def check_relocation_actions(subject):
+    for section in subject.sections("nv.actions"):
+        rows = ([f.text for f in item.fields] for item in section.children)
+        ours = [f"{name} : EIVALUE_SYM_KIND_{','.join(rest)}" for name, *rest in rows]
+        assert ours == subject.blocks[".nv.rel.action"][2:]
+
+
+CHECKS = [
+    check_relocation_actions,
+    check_records,
+    check_resources,
+    check_relocations,
+    check_section_types,
+    check_call_graph,
+]
 
 
 @pytest.fixture(scope="module", params=CUBINS)
@@ -157,15 +171,6 @@ def test_register_tables():
     assert ours == re.findall(r"\(reg: .*", dump)
     printed = oracle.blocks(dump)[".nv_debug_info_reg_type"]
     assert [f.text for f in types] == [line for line in printed if line.startswith(".")]
-
-
-def test_relocation_actions():
-    path = fixture("abi7.sm_80.cubin")
-    printed = oracle.blocks(oracle.cuobjdump("-elf", path))[".nv.rel.action"][2]
-    with elfgpu_core.open(path) as binary:
-        name, kind, *numbers = binary.node(".nv.rel.action/0").fields
-    assert kind.text == "address"
-    assert printed == f"{name.text} : EIVALUE_SYM_KIND_ADDR," + ",".join(f.text for f in numbers)
 
 
 def with_right_symtab_links(cubin):

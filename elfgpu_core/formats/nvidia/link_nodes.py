@@ -22,6 +22,7 @@ _GROUPS = {
     records.INDIRECT_CALLS: ("indirect calls", "caller", "prototype"),
     records.POSSIBLE_TARGETS: ("possible targets of indirect calls", "caller", "target"),
 }
+_SYMBOL_KINDS = dict(enumerate("ADDR GADDR FDESC HEADER_INDEX BINDLESSOFF PCREL".split()))
 _relocation_name = named(RELOCATION_TYPES)
 
 
@@ -36,7 +37,7 @@ class ActionHeader(NamedTuple):
 
 
 class Action(NamedTuple):
-    symbol_kind: Annotated[U8, named({0: "address"})]
+    symbol_kind: Annotated[U8, named(_SYMBOL_KINDS)]
     addend_shift: U8
     source_1: U8
     length_1: U8

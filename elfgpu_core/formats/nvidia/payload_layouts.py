@@ -52,7 +52,7 @@ SIZE_V1, SIZE_V2 = Bits("bytes", 18, 14, in_bytes), Bits("bytes", 0, 16, in_byte
 
 
 class Parameter(NamedTuple):
-    image: U32
+    param_index: U32
     ordinal: U16
     offset: U16
     packed: Annotated[
@@ -67,7 +67,7 @@ class Parameter(NamedTuple):
 
 
 class ParameterV2(NamedTuple):
-    image: U32
+    param_index: U32
     ordinal: U16
     offset: U16
     packed: Annotated[
