@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, NamedTuple, Protocol
 from elfgpu_core.compression import CACHE
 from elfgpu_core.demangle import Demangler
 from elfgpu_core.disk import FilePool
-from elfgpu_core.errors import InputError, Problem
+from elfgpu_core.errors import InputError, LimitError, Problem
 from elfgpu_core.limits import Budget, Limits
 from elfgpu_core.spool import Spool
 
@@ -18,6 +18,9 @@ if TYPE_CHECKING:
     from elfgpu_core.span import Source, Span
 
 HEAD_BYTES = 4096  # what a format is recognised by
+
+# What each costs of a budget at least, so that a file of nothing else is refused quickly.
+_LEAST_PIECE, _FALSE_START, _EACH_BYTE_EXAMINED = 1 << 15, 1 << 18, 16
 
 # What is being done, then bytes done and bytes in all.
 Progress = Callable[[str, int, int], None]
@@ -81,11 +84,21 @@ class Input:
         self.session = session
         self.file = file
         self.budget = Budget(size, session.limits)
-        self.scan_budget = Budget(size, session.limits)  # for what only looks like GPU code
+        self._false_starts = Budget(size, session.limits)
         self.folder = folder  # the one that it was met in, unless the caller named it
 
     def metered(self, pieces: Iterable[bytes]) -> Iterator[bytes]:
         """Unpacked bytes of no stated size, counted against the budget as they come."""
         for piece in pieces:
-            self.budget.spend(len(piece))
+            self.budget.spend(max(len(piece), _LEAST_PIECE))
             yield piece
+
+    def count_false_start(self, offset: int, examined: int = 0) -> None:
+        """For a magic number that starts nothing, which it took `examined` bytes to tell."""
+        try:
+            self._false_starts.spend(_FALSE_START + examined * _EACH_BYTE_EXAMINED)
+        except LimitError:
+            raise LimitError(
+                f"reading stopped at offset {offset:#x}, past the limit on data that only looks "
+                "like GPU code; ELFGPU_MAX_RATIO raises it"
+            ) from None

@@ -15,6 +15,7 @@ _LARGEST_IN_MEMORY = 1 << 20
 _ALL_IN_MEMORY = 16 << 20
 # Members share a file, since a wheel may hold more of them than a process may have files open.
 _FILE_BYTES = 256 << 20
+_SMALLEST_HOLE = 1 << 16
 
 
 class _TemporaryFile:
@@ -34,8 +35,11 @@ class _TemporaryFile:
         return descriptor
 
     def append(self, data: bytes) -> None:
-        self.descriptor.write(self.size, data)
-        self.size += len(data)
+        if len(data) >= _SMALLEST_HOLE and not data[0] and data == bytes(len(data)):
+            self.truncate(self.size + len(data))  # zeros take no room, which defuses most bombs
+        else:
+            self.descriptor.write(self.size, data)
+            self.size += len(data)
 
     def truncate(self, size: int) -> None:
         if descriptor := self._descriptor:

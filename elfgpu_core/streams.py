@@ -12,6 +12,7 @@ from elfgpu_core.span import Span
 
 PIECE_BYTES = 1 << 20
 _READ_BYTES = 1 << 16
+_MOST_EMPTY_FRAMES = 8
 _LARGEST_WINDOW = 1 << 31  # what `zstd --long=31` writes
 
 SIGNATURES = {
@@ -78,8 +79,14 @@ class Stream:
 
     def pieces(self, size: int = PIECE_BYTES) -> Iterator[bytes]:
         """Every frame: parallel compressors write many."""
+        empty_frames = 0
         while True:
-            yield from self.frame(size)
+            empty_frames += 1
+            for piece in self.frame(size):
+                empty_frames = 0
+                yield piece
+            if empty_frames > _MOST_EMPTY_FRAMES:
+                raise self._failure(f"damaged: over {_MOST_EMPTY_FRAMES} frames in a row are empty")
             following = self.stored.skip_zeros(self.used)
             if codec_of(self.stored.peek(following, 16)) != self.codec:
                 return

@@ -184,6 +184,17 @@ def test_unpacking_stops_at_the_limits(monkeypatch, pack):
     assert (images, "ELFGPU_MAX_RATIO" in messages) == ([], True)
 
 
+@pytest.mark.parametrize("compress", [gzip.compress, zstandard.compress])
+def test_endless_empty_frames_are_refused(compress):
+    images, messages = salvaged(compress(CUBIN) + compress(b"") * 100)
+    assert (images, "in a row are empty" in messages) == (["."], True)
+
+
+def test_zeros_at_the_end_of_a_large_member_are_kept():
+    with elfgpu_core.open(zipped({"big": LARGE})) as binary:
+        assert binary.node("big!").read() == LARGE
+
+
 def test_one_address_unpacks_one_member():
     steps = set()
     wheel = zipped({"a.cubin": CUBIN, "b.txt": b"text", "lib/c.fatbin": FATBIN})

@@ -154,6 +154,12 @@ def test_a_file_full_of_signatures_meets_a_limit(start, monkeypatch):
     assert "only looks like GPU code; ELFGPU_MAX_RATIO" in messages
 
 
+def test_a_run_of_broken_containers_meets_the_same_limit(monkeypatch):
+    monkeypatch.setenv("ELFGPU_MAX_RATIO", "1")
+    images, messages = salvaged(FATBIN + b"CCOB" * 10_000)
+    assert (len(images), "only looks like GPU code" in messages) == (3, True)
+
+
 def test_bare_magic_numbers_are_not_even_false_starts():
     magics = b"\x7fELF" + FATBIN[:4] + b"CCOB.version"
     assert len(addresses(b"\1" + magics * 50_000 + CUBIN)) == 1

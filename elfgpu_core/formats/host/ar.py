@@ -78,7 +78,7 @@ class Ar(Archive):
                 at = start
                 inner = int(reference[2]) if reference and reference[2] else None
                 yield from self._thin_member(name.removesuffix(b"/"), inner, seen)
-            else:
+            elif size:
                 read = partial(stored_content, self.span, start, size)
                 yield Member(path, self.span.clip(start, size), read)
 

@@ -55,7 +55,7 @@ class CoffHost(Host):
         self.header_span = self._layout.span(found.span, header_at)
         self.header: Any = self._layout.read(self.header_span)
         self.narrow = self.header.machine in coff.NARROW_MACHINES
-        optional_size = 0 if is_big else self.header.size_of_optional_header
+        optional_size = getattr(self.header, "size_of_optional_header", 0)
         self._table_at = header_at + self._layout.size + optional_size
         super().__init__(found)
 

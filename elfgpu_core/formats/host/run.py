@@ -19,6 +19,8 @@ class Run(Holder):
             self.session.progress(f"Reading {self.title}", at, self.span.size)
             part = self._part_at(index, at)
             yield part
+            if isinstance(part, Damage):
+                self.input.count_false_start(part.span.end)
             index, at = index + 1, self.span.skip_zeros(at + part.span.size)
 
     def _part_at(self, index: int, at: int) -> Part:

@@ -11,12 +11,8 @@ from elfgpu_core.formats.host.finder import Finder, Signature
 from elfgpu_core.formats.host.hits import Candidate, FalseStart
 from elfgpu_core.formats.host.sections import SMALLEST_HIT
 from elfgpu_core.model import Container, Damage, Part
-from elfgpu_core.session import Registry
 from elfgpu_core.span import Span
 from elfgpu_core.streams import SIGNATURES
-
-# What a false start costs of the scan's budget, which keeps a file full of them quick.
-_FALSE_START, _EACH_BYTE_EXAMINED = 1 << 18, 16
 
 Opener = Callable[[Candidate], Part]
 _BARE: tuple[tuple[bytes, bytes, Opener], ...] = (
@@ -40,8 +36,7 @@ def scan(parent: Container, data: Span) -> Iterator[Part]:
     """The hits in `data`, each named by its offset in `parent`. None overlaps another."""
     if data.size < SMALLEST_HIT:
         return
-    registry: Registry = parent.session.registry
-    signatures, openers = _search_plan(tuple(registry.unit_signatures.items()))
+    signatures, openers = _search_plan(tuple(parent.session.registry.unit_signatures.items()))
     what = f"Scanning {parent.title}"
     finder = Finder(data, signatures, lambda at: parent.session.progress(what, at, data.size))
     free = at = 0
@@ -52,21 +47,12 @@ def scan(parent: Container, data: Span) -> Iterator[Part]:
             hit = openers[index](candidate)
         except LimitError as refusal:
             yield Damage(candidate.found(data.clip(at, len(signatures[index].magic))), str(refusal))
-            _charge(parent, data.start + at, 0)
+            parent.input.count_false_start(data.start + at)
             at += 1
         except FormatError as error:
-            _charge(parent, data.start + at, error.examined if isinstance(error, FalseStart) else 0)
+            examined = error.examined if isinstance(error, FalseStart) else 0
+            parent.input.count_false_start(data.start + at, examined)
             at += 1
         else:
             yield hit
             free = at = max(hit.span.end - data.start, at + 1)
-
-
-def _charge(parent: Container, offset: int, examined: int) -> None:
-    try:
-        parent.input.scan_budget.spend(_FALSE_START + examined * _EACH_BYTE_EXAMINED)
-    except LimitError:
-        raise LimitError(
-            f"the scan stopped at offset {offset:#x}, past the limit on data that only looks like "
-            "GPU code; ELFGPU_MAX_RATIO raises it, and --no-scan leaves the scan out"
-        ) from None
