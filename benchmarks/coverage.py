@@ -8,7 +8,8 @@ Each byte of an image counts once, as the first of these that applies:
   padding   alignment, which is left out of all shares
   missing   anything else, even inside a node with a name
 
-The exit status is 1 if a library is below the target.
+The exit status is 1 if a library that was walked whole is below the target of 99.9%. A sample that
+is below it is marked, but can be off either way.
 """
 
 import argparse
@@ -182,7 +183,7 @@ def _print_findings(title: str, found: dict[str, Counter[str]]) -> None:
 
 
 def main() -> int:
-    args, results = _arguments(), dict[str, Coverage]()
+    args, results, failed = _arguments(), dict[str, Coverage](), False
     sample = f"Random images (seed {args.seed}) are walked until they reach {args.sample:g} MB"
     print(sample if args.sample < math.inf else "All images are walked", end="")
     print(". Shares leave out padding.\n")
@@ -194,16 +195,19 @@ def main() -> int:
             drawn = _sample(images, args.sample, args.seed)
             for image in drawn:
                 coverage.add(image)
+        is_low, is_whole = coverage.accounted < TARGET, len(drawn) == len(images)
+        remark = "  below the target" + " in this sample" * (not is_whole)
+        failed |= is_low and is_whole
         shares = (coverage.share(claim) for claim in (Claim.FIELDS, Claim.REGIONS, Claim.OPAQUE))
         print(
             f"{path.name:28}{f'{len(drawn):,} of {len(images):,}':>16}"
             f"{coverage.sizes.total() / 1e6:11.1f}{''.join(f'{s:9.2%}' for s in shares)}"
-            f"{coverage.accounted:11.3%}{'  below the target' * (coverage.accounted < TARGET)}",
+            f"{coverage.accounted:11.3%}{remark * is_low}",
             flush=True,
         )
     _print_findings("Bytes that nothing accounts for", {n: c.missing for n, c in results.items()})
     _print_findings("Unknown codes and payloads", {n: c.unknown for n, c in results.items()})
-    return int(not results or any(c.accounted < TARGET for c in results.values()))
+    return int(failed or not results)
 
 
 if __name__ == "__main__":

@@ -7,7 +7,7 @@ import pytest
 from elftools.elf.elffile import ELFFile
 
 import elfgpu_core
-from benchmarks.coverage import TARGET, Claim, Coverage
+from benchmarks.coverage import TARGET, Claim, Coverage, main
 from tests.support import fixture
 
 CUBIN = fixture("sm_90.cubin").read_bytes()
@@ -36,6 +36,16 @@ def test_a_section_of_an_unknown_type_is_missing_although_it_has_a_node():
     assert coverage.missing["elf.section (.nv.callgraph)"] == ELF.get_section(index)["sh_size"]
     assert coverage.accounted < TARGET
     assert coverage.unknown["elf.section.sh_type: unknown (0x70000fff)"] == 1
+
+
+def test_the_report_says_what_was_walked_and_fails_below_the_target(tmp_path, monkeypatch, capsys):
+    monkeypatch.setattr("sys.argv", ["coverage", str(path := tmp_path / "a.cubin")])
+    path.write_bytes(CUBIN)
+    assert main() == 0
+    assert "1 of 1" in capsys.readouterr().out
+    path.write_bytes(CUBIN + b"unclaimed" * 100)
+    assert main() == 1
+    assert "below the target" in capsys.readouterr().out
 
 
 def test_an_unknown_attribute_and_an_unknown_note_are_listed():
