@@ -34,6 +34,7 @@ from elfgpu_tui.widgets.lines import Lines, keys
 from elfgpu_tui.widgets.prompt import Prompt
 
 _NARROW_COLUMNS, _NARROW_ROWS = 100, 28
+_TYPABLE = {action.call for action in ALL_ACTIONS if len(action.shown) == 1}
 _OFFSET = re.compile(r"@?([+-]?)\s*(?:0x([0-9a-f_]+)|([0-9a-f]+)h|(\d[\d,_]*))", re.IGNORECASE)
 
 
@@ -171,8 +172,10 @@ class Explorer(App[None]):
     # Actions
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
-        """Under a dialog, its own keys count."""
-        return action != "key" or len(self.screen_stack) == 1
+        """Under a dialog its own keys count, and in a text line characters are text."""
+        if action != "key":
+            return True
+        return len(self.screen_stack) == 1 and not (self.is_typing and parameters[0] in _TYPABLE)
 
     async def action_key(self, call: str) -> None:
         await self.run_action(call)

@@ -78,29 +78,34 @@ class Jobs:
         turn = self._turns[name]
 
         def body(job: Job) -> None:
+            outcome: Callable[[], object] | None = None
             try:
                 with turn:
                     job.check()
                     result = work(job)
-                if done:
-                    job.post(done, result)
+                outcome = done and partial(done, result)
             except Cancelled:
                 pass
             except Exception as error:
-                job.post(lambda cause: (failed or self._failed)(cause_of(cause)), error)
-            finally:
-                self.deliver(partial(self._forget, job))
+                outcome = partial(self._report, error, failed)
+            self.deliver(partial(self._finish, job, outcome))
 
         self.cancel(name)
         job = self._latest[name] = Job(self, name, title, body)
         self._running.add(job)
         job.start()
 
-    def _forget(self, job: Job) -> None:
+    def _report(self, error: Exception, failed: Callable[[str], object] | None) -> None:
+        (failed or self._failed)(cause_of(error))
+
+    def _finish(self, job: Job, outcome: Callable[[], object] | None) -> None:
+        """In one step, so that nothing sees a job running whose outcome has been handled."""
         self._running.discard(job)
         if self._latest.get(job.name) is job:
             del self._latest[job.name]
             self._turns.pop(job.name, None)
+        if outcome and not job.cancelled:
+            outcome()
 
     def is_running(self, name: str) -> bool:
         return name in self._latest

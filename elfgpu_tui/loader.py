@@ -103,7 +103,6 @@ class Loader:
             if result[1]:
                 explorer.browse.reveal(result[1])
 
-        explorer.browse.nodes.empty_text = "Opening…"
         explorer.jobs.start("open", work, done, title="Opening", failed=failed)
 
     def _adopt(self, document: Document, is_reload: bool) -> None:

@@ -37,6 +37,16 @@ def _described(items: Sequence[Image | Node]) -> str:
     return f"{' and '.join(parts)} ({size})"
 
 
+class Tick(Checkbox):
+    """Textual's own box always holds an X, and only its colour says whether it is ticked."""
+
+    BUTTON_LEFT, BUTTON_INNER, BUTTON_RIGHT = "[", " ", "]"
+
+    def watch_value(self) -> None:
+        self.BUTTON_INNER = "x" if self.value else " "
+        super().watch_value()
+
+
 class ExportScreen(Dialog):
     def __init__(
         self, items: Sequence[Image | Node], jobs: Jobs, exported: Callable[[], object]
@@ -44,8 +54,8 @@ class ExportScreen(Dialog):
         super().__init__()
         self._items, self._jobs, self._exported = items, jobs, exported
         self._folder = Input(inert(_free_folder(items[0].file)), compact=True)
-        self._raw = Checkbox("As stored, without decompressing", compact=True)
-        self._force = Checkbox("Replace files that are there", compact=True)
+        self._raw = Tick("As stored, without decompressing", compact=True)
+        self._force = Tick("Replace files that are there", compact=True)
         self._bar = ProgressBar(show_eta=False)
         self._what, self._result = Prose(id="what"), Prose(id="result")
         self._what.can_focus = self._result.can_focus = False

@@ -46,7 +46,7 @@ class CodeControl:
             else:
                 from elfgpu_core.analysis.disasm import disassemble
 
-                code = Instructions(disassemble(subject))
+                code = Instructions(disassemble(subject, lambda: job.cancelled))
             return code, -1 if instruction is None and image.kind != "ptx" else start + (
                 instruction or 0
             )

@@ -182,7 +182,7 @@ class DiffView(ReportView):
             self.explorer.push_screen(screen)
 
         def work(job: Job) -> list[Pair]:
-            return align(disassemble(old), disassemble(new))
+            return align(*(disassemble(kernel, lambda: job.cancelled) for kernel in (old, new)))
 
         self.jobs.start("code", work, done, title="Disassembling", failed=self.explorer.alert)
 

@@ -49,7 +49,8 @@ class AttributePane(Lines):
         return self.fields[self.cursor] if self.fields else None
 
     def is_cut(self, field: Field) -> bool:
-        return self._name_width + self._number_width + len(field.text) + 6 > self.text_width
+        width = self.text_width if self.size.width else self.app.size.width - 4  # in a hidden tab
+        return self._name_width + self._number_width + len(field.text) + 6 > width
 
     def row(self, index: int, width: int) -> Iterator[Piece]:
         field = self.fields[index]

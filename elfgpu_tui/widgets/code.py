@@ -85,10 +85,7 @@ class Instructions:
 
     def index_of(self, offset: int) -> int:
         """`offset` counts from the start of the image."""
-        for index, line in enumerate(self._listing.lines):
-            if line.offset is not None and self._start + line.offset + line.size > offset:
-                return index
-        return 0
+        return self._listing.index_at(offset - self._start) or 0
 
     def opcode_counts(self) -> list[tuple[str, int]]:
         return self._listing.opcode_counts()

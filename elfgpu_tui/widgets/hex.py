@@ -52,7 +52,7 @@ class HexPane(Lines):
         self._extent = range(0)
         self._coloured: list[tuple[int, int, str]] = []
         self._failure: str | None = None
-        self._per_row = 16
+        self.bytes_a_row = 16
 
     def show(self, extent: Span | None, coloured: Sequence[tuple[Span, str]] = ()) -> None:
         """Shows the source of `extent`, with those bytes set off from the rest."""
@@ -69,13 +69,15 @@ class HexPane(Lines):
         self.selection = range(span.start, span.end) if span else range(0)
         if move:
             shown = self.selection or self._extent
-            self.show_row(min(shown.start + 3 * self._per_row, shown.stop) // self._per_row, 4)
+            self.show_row(
+                min(shown.start + 3 * self.bytes_a_row, shown.stop) // self.bytes_a_row, 4
+            )
             self.put_position(shown.start, jump=True)
         self.refresh()
 
     def put_position(self, position: int, jump: bool = False) -> None:
         self.position = max(min(position, (self.source.size if self.source else 0) - 1), 0)
-        self.cursor = self.position // self._per_row
+        self.cursor = self.position // self.bytes_a_row
         self.show_row(self.cursor, min(1, self.page_rows - 1) if jump else 0)
         self._describe_position()
         self.refresh()
@@ -91,8 +93,8 @@ class HexPane(Lines):
 
     def _lay_out(self) -> None:
         room = self.text_width - self._offset_digits - 1 if self.size.width else 80
-        self._per_row = next((n for n in (32, 16, 8) if n * 4 + (n - 1) // 8 + 2 <= room), 4)
-        self.set_count(-(-self.source.size // self._per_row) if self.source else 0)
+        self.bytes_a_row = next((n for n in (32, 16, 8) if n * 4 + (n - 1) // 8 + 2 <= room), 4)
+        self.set_count(-(-self.source.size // self.bytes_a_row) if self.source else 0)
 
     def on_resize(self) -> None:
         self._lay_out()
@@ -114,9 +116,9 @@ class HexPane(Lines):
 
     def row(self, index: int, width: int) -> Iterator[Piece]:
         assert self.source
-        start = index * self._per_row
+        start = index * self.bytes_a_row
         yield f"{start:0{self._offset_digits}x} ", "" if index == self.cursor else "dim"
-        data = self.pages.get(self.source, start, self._per_row)
+        data = self.pages.get(self.source, start, self.bytes_a_row)
         if data is None:
             yield f" {self._failure or '…'}", "red" if self._failure else "dim"
             self._request(self.source, start)
@@ -129,9 +131,9 @@ class HexPane(Lines):
                 ("  " if column and not column % 8 else " ", between),
                 (f"{byte:02x}", roles[column]),
             ]
-        missing = self._per_row - len(data)
+        missing = self.bytes_a_row - len(data)
         cells.append(
-            (" " * (missing * 3 + (self._per_row - 1) // 8 - (len(data) - 1) // 8 + 2), "")
+            (" " * (missing * 3 + (self.bytes_a_row - 1) // 8 - (len(data) - 1) // 8 + 2), "")
         )
         cells += zip(map(_CHARACTERS.__getitem__, data), roles, strict=True)
         for role, run in groupby(cells, key=lambda cell: cell[1]):
@@ -173,13 +175,13 @@ class HexPane(Lines):
             self.moved()
 
     def action_move(self, step: int) -> None:
-        self.move_to_byte(self.position + step * self._per_row)
+        self.move_to_byte(self.position + step * self.bytes_a_row)
 
     def action_sideways(self, direction: int) -> None:
         self.move_to_byte(self.position + direction)
 
     def row_clicked(self, index: int, column: int, twice: bool) -> None:
         column -= self._offset_digits + 1
-        characters = self._per_row * 3 + (self._per_row - 1) // 8 + 2
+        characters = self.bytes_a_row * 3 + (self.bytes_a_row - 1) // 8 + 2
         byte = column - characters if column >= characters else (column - column // 25) // 3
-        self.move_to_byte(index * self._per_row + max(min(byte, self._per_row - 1), 0))
+        self.move_to_byte(index * self.bytes_a_row + max(min(byte, self.bytes_a_row - 1), 0))

@@ -32,6 +32,7 @@ class TreePane(Lines):
         self._rows: list[Item] = []
         self._short_names: dict[Node, ShortNames] = {}
         self.by_target = True
+        self.empty_text = "Opening…"
 
     def open(self, document: Document | None) -> None:
         self._document, self._roots, self._short_names = document, {}, {}

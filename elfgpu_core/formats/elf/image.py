@@ -10,6 +10,7 @@ from elfgpu_core.formats.elf.layouts import EM_CUDA
 from elfgpu_core.formats.elf.reader import Elf
 from elfgpu_core.model import Image, KernelFacts, Region
 from elfgpu_core.model.kernel_nodes import kernels_node
+from elfgpu_core.model.names import Named, Probe
 from elfgpu_core.node import Node
 from elfgpu_core.span import Span
 
@@ -57,6 +58,11 @@ class ElfImage(Image):
             return super().regions()
         file = self.parse(self.span.loaded())
         return regions_of(file, self.kernel_code()[0] if code is None else code)
+
+    def find_names(self, probe: Probe) -> Iterator[Named]:
+        from elfgpu_core.formats.elf.search import find_names
+
+        return find_names(self.parse(self.span), probe)
 
     def _tree(self) -> ImageTree:
         raise NotImplementedError

@@ -13,6 +13,7 @@ from elfgpu_core.formats.host.host import Host, Referent, Symbol
 from elfgpu_core.formats.host.sections import Section
 from elfgpu_core.layout import Layout
 from elfgpu_core.model import Embedded
+from elfgpu_core.model.names import Named, Probe
 from elfgpu_core.node import Node
 from elfgpu_core.session import Format
 from elfgpu_core.span import c_string
@@ -58,6 +59,11 @@ class ElfHost(Host):
 
     def structure_nodes(self) -> Iterator[Node]:
         return ElfTree(self.elf, self).nodes()
+
+    def find_names(self, probe: Probe) -> Iterator[Named]:
+        from elfgpu_core.formats.elf.search import find_names
+
+        return find_names(self.elf, probe)
 
     def symbols(self) -> Iterator[Symbol]:
         file = self.elf

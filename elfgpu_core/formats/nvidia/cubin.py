@@ -12,6 +12,7 @@ from elfgpu_core.formats.nvidia.cubin_elf import CubinElf
 from elfgpu_core.formats.nvidia.cubin_kernels import KernelReader
 from elfgpu_core.formats.nvidia.notes import toolkit_name
 from elfgpu_core.model import KernelFacts, Toolchain
+from elfgpu_core.model.names import ATTRIBUTE, Named, Probe
 from elfgpu_core.session import Format
 from elfgpu_core.span import Span
 from elfgpu_core.target import Target
@@ -41,6 +42,13 @@ class Cubin(ElfImage):
         file = self.parse(self.span)
         toolkit, options = file.toolkit, "; ".join(dict.fromkeys(filter(None, file.arguments)))
         return Toolchain(toolkit_name(toolkit) if toolkit else None, options or None)
+
+    def find_names(self, probe: Probe) -> Iterator[Named]:
+        from elfgpu_core.formats.nvidia.search import find_attributes
+
+        yield from super().find_names(probe)
+        if ATTRIBUTE in probe.kinds:
+            yield from find_attributes(self.parse(self.span), probe)
 
     def _tree(self) -> ImageTree:
         from elfgpu_core.formats.nvidia.cubin_tree import CubinTree

@@ -1,0 +1,173 @@
+import json
+import re
+
+import pytest
+
+from elfgpu_core.analysis import gpus
+from scripts.drive import drive
+from tests.explorer.screen import SPILL, cursor_line, highlighted_bytes, move_to, ptxas, status
+from tests.support import DEMO, DRIVER, compiler_report, fixture
+
+
+@pytest.fixture(autouse=True)
+def without_a_gpu(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(gpus, "local_gpus", list)
+    monkeypatch.setattr("elfgpu_tui.views.check.local_gpus", list)
+    monkeypatch.setattr("elfgpu_tui.screens.picker.candidate_libraries", list)
+
+
+async def choose(ui, text):
+    await move_to(ui, text)
+    await ui.press("enter")
+
+
+@pytest.mark.parametrize("size", [(80, 24), (120, 40)])
+async def test_filter_sort_and_jump_to_the_kernel(size):
+    report = compiler_report("cuda.so")["ptxas"]
+    total = sum(map(len, report.values()))
+    with_shared = [figures["smem"] for figures in report["sm_75"].values() if figures["smem"]]
+    async with drive(fixture("cuda.so"), size) as ui:
+        await ui.press("2")
+        assert f"{total} kernels" in ui.screen
+        await ui.answer("/", "target:7.5 shared>0")
+        assert f"{len(with_shared)} of {total} kernels" in ui.screen
+        await ui.press("s", "down", "enter")
+        assert f" {max(with_shared)} " in cursor_line(ui, ui.app.view.table)
+        await ui.press("S")
+        assert f" {min(with_shared)} " in cursor_line(ui, ui.app.view.table)
+        await ui.press("enter")
+        assert "reverse<float, 128>" in cursor_line(ui, ui.app.browse.nodes)
+        await ui.press("escape")
+        assert "target:7.5 shared>0" in ui.screen
+
+
+async def test_a_mistyped_filter_is_explained_while_typing():
+    async with drive(DEMO) as ui:
+        await ui.press("2", "/")
+        await ui.type("rgs>1")
+        assert "did you mean regs?" in ui.screen
+
+
+async def test_the_detail_pane_sets_the_targets_side_by_side():
+    report = compiler_report("cuda.so")["ptxas"]
+    async with drive(fixture("cuda.so")) as ui:
+        await ui.press("2")
+        await ui.answer("/", "spill")
+        titles, registers, _, stacks = ui.text_of(ui.app.view.detail).splitlines()[1:5]
+        targets = re.findall(r"sm_\w+", titles)
+        assert sorted(targets) == sorted(report)
+        assert re.findall(r"\d+", registers) == [
+            str(report[t][SPILL]["registers"]) for t in targets
+        ]
+        assert re.findall(r"\d+", stacks) == [str(report[t][SPILL]["stack_frame"]) for t in targets]
+        assert "spill(float*, int)" in ui.screen
+
+
+async def test_marked_kernels_export_their_images(tmp_path):
+    async with drive(DEMO) as ui:
+        await ui.press("2")
+        await ui.answer("/", "heat_stencil target:gfx11*,sm_80")
+        await ui.press("a")
+        await ui.answer("e", "out")
+    rows = json.loads((tmp_path / "out" / "manifest.json").read_text())["files"]
+    assert sorted(row["address"] for row in rows) == [".hip_fatbin/0/gfx1100", ".nv_fatbin/0/sm_80"]
+
+
+async def test_spill_sites_lead_to_their_instructions():
+    figures = ptxas("sm_90.cubin", "sm_90", SPILL)
+    async with drive(fixture("sm_90.cubin")) as ui:
+        await ui.press("2")
+        await ui.answer("/", "spills>0")
+        await ui.press("d", "n")
+        line = cursor_line(ui, ui.app.browse.code)
+        assert re.fullmatch(r"[0-9a-f]{4} ◆ STL.* spill", line)
+        assert len(highlighted_bytes(ui)) == 16
+        await ui.press("o")
+        stores = int(re.search(r"STL +(\d+)", ui.screen)[1])
+        assert 0 < stores <= figures["spill_stores"] // 4
+        await ui.press("escape", "escape")
+        await ui.answer(":", ui.app.browse.status + "/spills")
+        await ui.press("tab")
+        await choose(ui, "→")
+        assert cursor_line(ui, ui.app.browse.code) == line
+
+
+async def test_a_refusing_disassembler_is_explained():
+    async with drive(fixture("abi7.sm_35.cubin"), at="kernels/0") as ui:
+        await ui.press("d")
+        assert "nvdisasm" in ui.screen
+        assert "sm_35" in ui.screen
+
+
+async def test_ptx_is_shown_with_a_jump_to_each_entry():
+    lines = fixture("kernels.ptx").read_text().splitlines()
+    entries = [number for number, line in enumerate(lines, 1) if ".entry " in line]
+    async with drive(fixture("kernels.ptx")) as ui:
+        await ui.press("d")
+        for number in entries[:3]:
+            await ui.press("n")
+            assert cursor_line(ui, ui.app.browse.code).startswith(f"{number} ◆")
+        await ui.answer("/", "VPRINTF")
+        assert "vprintf" in cursor_line(ui, ui.app.browse.code)
+
+
+async def test_summary_rows_lead_to_their_items():
+    async with drive(DEMO, (120, 60)) as ui:
+        await ui.press("3")
+        assert "CUDA 13.0" in ui.screen
+        await choose(ui, "sm_90a is in 1 of 2 containers")
+        assert "sm_90a 1 cubin" in cursor_line(ui, ui.app.browse.nodes)
+        await ui.press("escape")
+        await choose(ui, "kernels spill")
+        assert "heat_stencil" in cursor_line(ui, ui.app.view.table)
+
+
+async def test_check_asks_for_a_gpu_and_leads_to_the_failing_container():
+    async with drive(DRIVER / "images" / "two-units.sm_90.sm_80.so", (80, 24)) as ui:
+        await ui.press("4")
+        await ui.type("H10")
+        await ui.press("enter")
+        assert "did you mean H100?" in ui.screen
+        await ui.type("0")
+        await ui.press("ctrl+u")
+        await ui.type("H100 driver 580")
+        await ui.press("enter")
+        assert "partial" in ui.screen
+        await choose(ui, "Lost")
+        assert "probe_b" in ui.screen
+        await ui.press("enter")
+        assert status(ui) == ".nv_fatbin/1/sm_80/kernels/0"
+
+
+async def test_the_images_that_a_local_gpu_would_load_have_a_star(monkeypatch):
+    monkeypatch.setattr(gpus, "local_gpus", lambda: gpus.parse_gpus(["A10"]))
+    async with drive(DEMO) as ui:
+        assert re.findall(r"★ (\w+)", ui.screen) == ["sm_80"]
+
+
+async def test_size_drills_down_from_the_whole_to_one_kernel():
+    async with drive(DEMO) as ui:
+        await ui.press("5")
+        await choose(ui, "sm_80")
+        await choose(ui, "tiled_matmul")
+        await choose(ui, "<double, 16>")
+        assert "tiled_matmul<double, 16>" in cursor_line(ui, ui.app.browse.nodes)
+        assert status(ui).startswith(".nv_fatbin/1/sm_80/kernels/")
+        await ui.press("escape", "escape", "escape")
+        assert "sm_80" in cursor_line(ui, ui.app.view.outline)
+        await ui.press("t")
+        await choose(ui, "section")
+        assert "by section" in ui.screen
+
+
+async def test_diff_shows_listings_and_leads_to_the_kernel():
+    async with drive(fixture("diff.new.fatbin")) as ui:
+        await ui.press("6")
+        await ui.answer("c", str(fixture("diff.old.fatbin")))
+        assert "Target removed: sm_75" in ui.screen
+        await move_to(ui, "grows")
+        await ui.press("d")
+        assert re.search(r" [|>] [0-9a-f]{4} ", ui.screen)
+        await ui.press("escape", "enter")
+        assert "grows" in cursor_line(ui, ui.app.browse.nodes)
