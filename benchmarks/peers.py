@@ -1,0 +1,28 @@
+"""The tools that we are measured against."""
+
+import shutil
+import subprocess
+import sys
+import sysconfig
+from pathlib import Path
+
+from scripts.fetch_corpus import cache_folder
+
+_PACKAGES = {"elfgpu": "elfgpu==0.1.0a1", "cubloaty": "cubloaty==0.2.0b1"}
+NVIDIA_TOOLS = Path(sysconfig.get_path("purelib")) / "nvidia" / "cu13" / "bin"
+
+
+def peer_tool(name: str) -> str:
+    """cuobjdump comes with the dev extra and LLVM's tools from PATH. The rest are installed."""
+    if name not in _PACKAGES:
+        found = shutil.which(name, path=NVIDIA_TOOLS) or shutil.which(f"{name}-22")
+        if not found:
+            raise SystemExit(f"{name} is missing: install the dev extra and LLVM 22")
+        return found
+    environment = cache_folder().parent / "peers"
+    tool = environment / "bin" / name
+    if not tool.exists():
+        subprocess.run([sys.executable, "-m", "venv", environment], check=True)
+        install = [environment / "bin" / "python", "-m", "pip", "install", "--quiet"]
+        subprocess.run([*map(str, install), _PACKAGES[name]], check=True)
+    return str(tool)
