@@ -12,6 +12,7 @@ from elfgpu_core.text import did_you_mean
 _MOST_ENTRIES = 4
 _SHORTEST_FRAGMENT = 3
 _LEAST_WORDS_OF_A_MESSAGE = 3
+_RELOCATION = re.compile("R_(CUDA|AMDGPU|X86_64|AARCH64)_", re.IGNORECASE)
 _FAMILY_PREFIX = re.compile(r"^(?:eiattr|eicompat_attr|eifmt|sht|shf|stt|nt)_", re.IGNORECASE)
 
 
@@ -33,6 +34,10 @@ class Answer(NamedTuple):
 
 def _words(text: str) -> list[str]:
     return re.findall(r"[^\W_]+", text.lower())
+
+
+def _stems(words: list[str]) -> set[str]:
+    return {word.removesuffix("s") for word in words}
 
 
 def _joined(text: str) -> str:
@@ -67,7 +72,7 @@ def _match(entry: Entry, typed: str) -> Match | None:
         known = _words(name)
         if len(known) >= _LEAST_WORDS_OF_A_MESSAGE and f" {' '.join(known)} " in phrase:
             return Match.WORDS
-    if any(set(words) <= set(_words(name)) for name in (*names, entry.term)):
+    if any(_stems(words) <= _stems(_words(name)) for name in (*names, entry.term)):
         return Match.WORDS
     if len(joined) < _SHORTEST_FRAGMENT:
         return None
@@ -81,6 +86,8 @@ def _ranked(typed: str) -> list[tuple[Match, Entry]]:
         found = [(Match.NAME, e) for e in entries().values() if code in map(_code, e.aliases)]
         is_hex = not typed.isdecimal()
         return found + [(Match.NAME, e) for e in processor_entries(code) if is_hex]
+    if _RELOCATION.match(typed):  # they have one entry between them
+        return [(Match.NAME, entries()["elf.relocation.r_info.type"])]
     if not _joined(typed):
         return []
     matches = ((_match(entry, typed), entry) for entry in entries().values())

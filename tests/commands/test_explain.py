@@ -16,6 +16,7 @@ def entries(cli, *words):
         ("0x2f", "EIATTR_REGCOUNT"),
         ("0X002F", "EIATTR_REGCOUNT"),
         ("spill", "Spill"),
+        ("barrier", "EIATTR_NUM_BARRIERS"),
         ("LDS", "Shared memory"),
         ("'xnack'", "XNACK"),
         ("kernel.registers", "Registers"),
@@ -74,6 +75,10 @@ def test_the_text_is_that_of_the_json_wrapped(cli, monkeypatch):
     assert title == "sm_90a"
     assert max(map(len, lines)) < 40
     assert " ".join(map(str.strip, lines)).startswith(entries(cli, "sm_90a")[0]["text"])
+
+
+def test_the_name_of_a_relocation_leads_to_the_entry_for_all_of_them(cli):
+    assert entries(cli, "R_CUDA_ABS32_LO_32")[0]["term"] == "elf.relocation.r_info.type"
 
 
 def test_a_typo_gets_a_hint(cli):
