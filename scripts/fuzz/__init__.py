@@ -1,0 +1,1 @@
+"""Fuzzes the parsers with atheris."""

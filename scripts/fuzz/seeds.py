@@ -1,0 +1,68 @@
+"""The fuzz targets, each as the inputs that it starts from."""
+
+import bz2
+import gzip
+import lzma
+import zipfile
+from collections.abc import Callable, Iterator
+from io import BytesIO
+from pathlib import Path
+
+import lz4.frame
+import zstandard
+
+_FIXTURES = Path(__file__).parents[2] / "tests" / "fixtures"
+_LARGEST_SEED = 45_000
+
+
+def _files(patterns: str) -> Iterator[bytes]:
+    for pattern in patterns.split():
+        paths = sorted(_FIXTURES.glob(pattern))
+        assert paths, f"no fixture is called {pattern}"
+        yield from (path.read_bytes() for path in paths if path.stat().st_size <= _LARGEST_SEED)
+
+
+def _bundles() -> Iterator[bytes]:
+    yield from _files("bin/bundle.*")
+    for library in _files("bin/hip.ccob?.so bin/hip.spirv.so bin/hip.cov4.so"):
+        yield library[max(library.find(b"CCOB"), 0) or library.find(b"__CLANG_OFFLOAD_B") :]
+
+
+def _offload() -> Iterator[bytes]:
+    yield from _files("bin/offload.bin bin/hip.offloading.o bin/hip.rdc.o inputs/kpacked.so")
+    yield from _files("inputs/*.bc")
+
+
+def _archives() -> Iterator[bytes]:
+    yield from _files("inputs/*.zip inputs/*.conda inputs/tree.tar.*")
+    (content,) = _files("driver/images/compute_90.fatbin")
+    for codec in (gzip, bz2, lzma, zstandard, lz4.frame):
+        yield codec.compress(content)
+    for tar in _files("inputs/tree.tar.gz"):
+        yield gzip.decompress(tar)
+    for method in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED, zipfile.ZIP_BZIP2, zipfile.ZIP_LZMA):
+        with zipfile.ZipFile(packed := BytesIO(), "w", method) as archive:
+            archive.writestr("a/k.fatbin", content)
+            with archive.open("b.fatbin", "w", force_zip64=True) as member:
+                member.write(content)
+        yield packed.getvalue()
+
+
+SEEDS: dict[str, Callable[[], Iterator[bytes]]] = {
+    "fatbin": lambda: _files(
+        "bin/*.fatbin bin/*.ptx src/*.ptx driver/images/*compute_90*.fatbin "
+        "driver/images/sm_90.compress-*"
+    ),
+    "cubin": lambda: _files("bin/*.cubin"),
+    "code-object": lambda: _files("bin/*.co bin/*.hsaco"),
+    "bundle": _bundles,
+    "offload": _offload,
+    "elf-host": lambda: _files(
+        "inputs/*.so inputs/*.o inputs/only.debug inputs/serialised.bin bin/cuda.rdc.o "
+        "driver/images/two-units* driver/jit-caches/ComputeCache/*/*/* driver/jit-caches/cupy/*"
+    ),
+    "coff-ar": lambda: _files(
+        "bin/hip.dll bin/hip.obj inputs/*.obj inputs/*.dll inputs/*.a inputs/*.lib"
+    ),
+    "archive": _archives,
+}
