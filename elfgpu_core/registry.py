@@ -1,6 +1,7 @@
 """Every format, recognised by content. A module is imported when its turn first comes."""
 
 import re
+from collections.abc import Iterator
 from functools import cache
 from importlib import import_module
 from typing import Any
@@ -8,7 +9,7 @@ from typing import Any
 from elfgpu_core.errors import FormatError
 from elfgpu_core.formats.host.run import Run
 from elfgpu_core.formats.host.unknown import UnknownFile
-from elfgpu_core.model import Embedded, Image, Part
+from elfgpu_core.model import Container, Embedded, Image, Part
 from elfgpu_core.session import HEAD_BYTES, Format
 from elfgpu_core.span import Span
 
@@ -111,6 +112,15 @@ class Formats:
             return None
         found.input.session.limits.check_depth(found.depth)
         return _format(_UNITS[magic[0]][0]).open(found)
+
+    def open_remains(self, found: Embedded) -> Part | None:
+        """A container without its header, if its entries can be told by themselves."""
+        part: Part | None = _load("nvidia.fatbin:remains")(found)
+        return part
+
+    def scan(self, parent: Container, span: Span) -> Iterator[Part]:
+        hits: Iterator[Part] = _load("host.scan:scan")(parent, span)
+        return hits
 
     def next_unit(self, span: Span, at: int) -> int:
         """Where reading can resume after damage."""
