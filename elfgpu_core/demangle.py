@@ -38,6 +38,13 @@ class Demangler:
             self.prepare([name])
         return self._known.get(name, name)
 
+    def each(self, names: list[str]) -> list[str]:
+        answers = list(map(self._known.get, names))
+        if None in answers:
+            self.prepare(names)
+            return list(map(self._known.get, names, names))
+        return answers  # type: ignore[return-value]
+
     def prepare(self, names: Iterable[str]) -> None:
         """Demangles many names in one exchange, ahead of the calls for each."""
         new = [n for n in dict.fromkeys(names) if n not in self._known and n.startswith(_MANGLED)]
@@ -104,3 +111,15 @@ def split_signature(demangled: str) -> tuple[str, str]:
                 name, parameters = demangled[: bracket.start()], demangled[bracket.start() :]
                 break
     return name.removeprefix("void "), parameters
+
+
+def parameter_types(demangled: str) -> list[str]:
+    """The types in a signature, split at the commas outside all brackets."""
+    inside = split_signature(demangled)[1][1:-1]
+    types, depth, start = [], 0, 0
+    for mark in re.finditer(r"->|[<>()\[\]{},]", inside):
+        depth += (mark[0] in "<([{") - (mark[0] in ">)]}")
+        if mark[0] == "," and depth == 0:
+            types.append(inside[start : mark.start()].strip())
+            start = mark.end()
+    return [*types, inside[start:].strip()] if inside and not depth else []

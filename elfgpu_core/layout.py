@@ -79,7 +79,7 @@ class Bits(NamedTuple):
         return ((1 << self.width) - 1) << self.lowest
 
     def of(self, word: int) -> int:
-        return (word & self.mask) >> self.lowest
+        return word >> self.lowest & (1 << self.width) - 1
 
     def field(self, word: int, span: Span | None, term: str) -> Field:
         value = self.of(word)

@@ -19,8 +19,9 @@ T = TypeVar("T")
 R = TypeVar("R")
 
 _IMAGES_A_ROUND = 4096  # workers know only the images that were found before they were forked
-_BYTES_A_TASK = 4 << 20
+_BYTES_A_TASK = 16 << 20
 _BYTES_WORTH_WORKERS = 64 << 20
+_LARGEST_REUSED_BLOCK = 31 << 20
 _TASKS_AHEAD = 4  # for each worker
 
 # In a worker process: the function and the tasks, inherited rather than pickled.
@@ -31,6 +32,11 @@ def usable_cores() -> int:
     if hasattr(os, "sched_getaffinity"):
         return len(os.sched_getaffinity(0))
     return os.cpu_count() or 1
+
+
+def reuse_freed_memory() -> None:
+    """Having freed a block this large, glibc keeps memory rather than fault in each payload."""
+    bytes(_LARGEST_REUSED_BLOCK)
 
 
 def in_order(pool: Executor, work: Callable[[T], R], items: Iterable[T], ahead: int) -> Iterator[R]:
@@ -78,6 +84,7 @@ def _start_worker(work: Callable[[Image], Any], tasks: list[list[Image]]) -> Non
     signal.signal(signal.SIGTERM, signal.SIG_DFL)
     gc.disable()  # a collection would touch, and so copy, all inherited memory
     CACHE.resize(0)
+    reuse_freed_memory()
     threading.Thread(target=exit_with_parent, daemon=True).start()
 
 

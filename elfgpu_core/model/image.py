@@ -9,8 +9,9 @@ from typing import Any, NamedTuple
 from elfgpu_core.address import join
 from elfgpu_core.compression import Packing
 from elfgpu_core.errors import FormatError, cause_of
+from elfgpu_core.lazy import once
 from elfgpu_core.model.container import Unit
-from elfgpu_core.model.kernel import Kernel, KernelFacts, code_digest
+from elfgpu_core.model.kernel import KERNELS_STEP, Kernel, KernelFacts, code_digest
 from elfgpu_core.model.part import Embedded, Part
 from elfgpu_core.node import Field, error_field, fact
 from elfgpu_core.span import Span
@@ -31,6 +32,7 @@ KINDS = {
 
 # The `KernelFacts` that could be read, as plain tuples that pickle fast, and why others could not.
 KernelScan = tuple[list[tuple[Any, ...]], list[str]]
+Code = tuple[str, int, int]  # a kernel's name, and the offset and size of its code
 
 
 class Toolchain(NamedTuple):
@@ -119,6 +121,10 @@ class Image(Part):
             self._kernels = self.adopt_kernels(self.scan_kernels())
         return self._kernels
 
+    @once
+    def kernels_address(self) -> str:
+        return join(self.address, KERNELS_STEP)
+
     def scan_kernels(self, hashes: bool = False) -> KernelScan:
         """The costly half of `kernels`. It changes nothing, so a worker process can do it."""
         found: list[tuple[Any, ...]] = []
@@ -129,7 +135,9 @@ class Image(Part):
                     if isinstance(item, str):
                         damage.append(item)
                     else:
-                        found.append((*item[:-1], code_digest(self, item) if hashes else None))
+                        # A name recurs for every target, and may be thousands of characters long.
+                        digest = code_digest(self, item) if hashes else None
+                        found.append((sys.intern(item[0]), *item[1:-1], digest))
         except Exception as error:
             damage.append(cause_of(error))
         return found, damage
@@ -138,11 +146,7 @@ class Image(Part):
         found, damage = scan
         for message in damage:
             self.report(message)
-        # A name recurs for every target, and may be thousands of characters long.
-        return [
-            Kernel(self, index, (sys.intern(facts[0]), *facts[1:]))
-            for index, facts in enumerate(found)
-        ]
+        return [Kernel(self, index, facts) for index, facts in enumerate(found)]
 
     def _read_kernels(self) -> Iterable[KernelFacts | str]:
         """Each kernel, and a message for any damage that reading can go on after."""
@@ -151,9 +155,18 @@ class Image(Part):
     def toolchain(self) -> Toolchain:
         return Toolchain(options=self.stated_options)
 
-    def regions(self) -> list[Region]:
-        """Where the unpacked bytes go. The sizes sum to `size`."""
-        return [Region(self.kind, self.size)]
+    def kernel_code(self) -> tuple[list[Code], list[str]]:
+        """Where the code of each of `kernels` is, and any damage. A format may know a shortcut."""
+        found, damage = self.scan_kernels()
+        kernels = map(KernelFacts._make, found)
+        return [(k.name, k.code_offset or 0, k.code_bytes or 0) for k in kernels], damage
+
+    def regions(self, code: list[Code] | None = None) -> list[Region]:
+        """Where the unpacked bytes go; they sum to `size`. `code` saves a call of `kernel_code`."""
+        role = KINDS[self.kind][0].removesuffix(" image" * (self.kind != "unknown"))
+        code = self.kernel_code()[0] if code is None else code
+        entries = [Region(role, size, name) for name, _, size in code]
+        return [*entries, Region(role, self.size - sum(entry.size for entry in entries))]
 
     @property
     def label(self) -> str:
@@ -190,7 +203,7 @@ class Image(Part):
             yield fact("source", self.source_name, "image.source")
         if not self.is_leaf:
             count = len(self.kernels) if self.kernels or not self.damage else None
-            link = self.kernels[0].address.rpartition("/")[0] if count else None
+            link = self.kernels_address if count else None
             yield fact("kernels", count, "image.kernels", link=link)
         yield from (error_field(message) for message in self.damage if message not in known_damage)
 

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from elfgpu_core.address import join
 from elfgpu_core.demangle import split_signature
 from elfgpu_core.errors import FormatError
 from elfgpu_core.target import Target
@@ -69,7 +68,7 @@ class Kernel:
 
     @property
     def address(self) -> str:
-        return join(self.image.address, KERNELS_STEP, self.index)
+        return f"{self.image.kernels_address}/{self.index}"
 
     @property
     def file(self) -> str:

@@ -9,11 +9,14 @@ import re
 from argparse import ArgumentParser, Namespace
 from collections.abc import Iterable, Iterator
 from itertools import chain
-from operator import attrgetter
+from operator import itemgetter
+from typing import Any
+
+import msgspec
 
 from elfgpu_core import Image, Kernel, UsageError
 from elfgpu_core.analysis.query import FIGURES, Query
-from elfgpu_core.model.kernel import spills_of
+from elfgpu_core.model.kernel import KernelFacts, spills_of
 from elfgpu_core.target import hardware_order
 from elfgpu_core.text import did_you_mean
 from elfgpu_tui.commands import options
@@ -45,18 +48,23 @@ def configure(parser: ArgumentParser) -> None:
     options.add_json(parser, csv=True)
 
 
-def _rows(kernels: list[Kernel], hashes: bool) -> list[Row]:
-    kernels[0].image.session.demangle.prepare(kernel.name for kernel in kernels)
-    figures, rows = attrgetter(*_FIGURES), []
-    for kernel in kernels:
-        image = kernel.image
-        place = (image.file, kernel.address, image.address, image.target, image.origin)
-        row = dict(
-            zip(KEYS, (*place, kernel.name, kernel.demangled, *figures(kernel.facts)), strict=True)
-        )
-        if hashes:
-            row["code_sha256"] = kernel.code_sha256
-        rows.append(row)
+_figures_of = itemgetter(*map(KernelFacts._fields.index, _FIGURES))
+# Structs are built and encoded several times faster than dictionaries.
+_Row = msgspec.defstruct("_Row", KEYS, gc=False)
+_HashedRow = msgspec.defstruct("_HashedRow", [*KEYS, "code_sha256"], gc=False)
+
+
+def _rows(kernels: list[Kernel], hashes: bool) -> list[Any]:
+    names = [kernel.facts[0] for kernel in kernels]
+    signatures = kernels[0].image.session.demangle.each(names)
+    rows, image = [], None
+    for kernel, name, demangled in zip(kernels, names, signatures, strict=True):
+        if kernel.image is not image:
+            image = kernel.image
+            file, target = image.file, image.target and str(image.target)
+            place = (image.address, target, image.origin)
+        values = (file, kernel.address, *place, name, demangled, *_figures_of(kernel.facts))
+        rows.append(_HashedRow(*values, kernel.code_sha256) if hashes else _Row(*values))
     return rows
 
 
@@ -113,12 +121,15 @@ def run(args: Namespace, report: Report) -> None:
         groups = _where(groups, query)
     if sort_key:
         groups = batched(_sorted(chain.from_iterable(groups), sort_key))
+    batches = (_rows(kernels, args.hash) for kernels in groups)
+    if not args.json:
+        batches = (list(map(msgspec.structs.asdict, rows)) for rows in batches)
     count = print_rows(
         report,
         args,
         "kernels",
         KEYS + ["code_sha256"] * args.hash,
-        (_rows(kernels, args.hash) for kernels in groups),
+        batches,
         lambda rows: _print_text(report, rows, not binary.is_one_file, args.hash),
     )
     if not count and selection.saw_images and args.where:

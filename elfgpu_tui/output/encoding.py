@@ -1,7 +1,8 @@
 """JSON and CSV in which text from a file stays text."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
+from typing import Any
 
 from elfgpu_core.text import inert
 
@@ -15,16 +16,16 @@ def json_bytes(value: object) -> bytes:
     try:
         data = msgspec.json.encode(value, enc_hook=_plain)
     except UnicodeEncodeError:  # a path that is not UTF-8
-        return _escaped(value).encode()
+        return _escaped(value, msgspec.structs.asdict).encode()
     if data.isascii() and b"\x7f" not in data:
         return data
     return re.sub(r"[^\0-~]+", lambda run: _escaped(run[0])[1:-1], data.decode()).encode()
 
 
-def _escaped(value: object) -> str:
+def _escaped(value: object, as_dict: Callable[[Any], object] | None = None) -> str:
     import json
 
-    return json.dumps(value, separators=(",", ":"))
+    return json.dumps(value, separators=(",", ":"), default=as_dict)
 
 
 def _plain(value: object) -> str:

@@ -6,7 +6,7 @@ import msgspec
 import pytest
 
 import elfgpu_core
-from elfgpu_core.formats.amd.parameter_nodes import parameter_types
+from elfgpu_core.demangle import parameter_types
 from tests.amd.objects import ELF, GFX942, metadata, note, with_metadata, with_notes
 from tests.core.invariants import tree_faults, unexplained_terms
 from tests.support import (

@@ -6,7 +6,7 @@ import re
 import pytest
 
 import elfgpu_core
-from elfgpu_core.formats.nvidia.kernel_details import parameter_types
+from elfgpu_core.demangle import parameter_types
 from tests.support import (
     DRIVER,
     compiler_report,
@@ -126,7 +126,7 @@ def test_evidence_is_the_bytes_of_each_figure(name):
 @pytest.mark.parametrize(
     ("name", "kernel", "figure", "value", "words"),
     [
-        ("relocatable.sm_90.cubin", "calls", "registers", None, "until the cubin is linked"),
+        ("relocatable.sm_90.cubin", "greet", "registers", None, "until the cubin is linked"),
         ("relocatable.sm_90.cubin", "saxpy", "shared_bytes", None, "until the cubin is linked"),
         ("relocatable.sm_90.cubin", "saxpy", "stack_bytes", None, "until the cubin is linked"),
         ("attributes.linked.sm_90a.cubin", "recursion", "stack_bytes", None, "recursion"),
@@ -198,3 +198,12 @@ def test_figures_agree_with_the_driver(name):
                 ":".join(re.match(r"offset +(\d+)  size +(\d+)", f.text).groups()) for f in table
             ]
             assert (",".join(slots) or "-") == row["params"]
+
+
+def test_a_relocatable_kernels_registers_are_the_linked_ones_or_unknown():
+    with elfgpu_core.open(fixture("cuda.rdc.so")) as binary:
+        linked = {(k.target, k.name): k.registers for k in binary.kernels if k.origin == "loadable"}
+        unlinked = [kernel for kernel in binary.kernels if kernel.origin == "relocatable"]
+        unknown = {kernel.qualified_name for kernel in unlinked if kernel.registers is None}
+        assert all(k.registers in (None, linked[k.target, k.name]) for k in unlinked)
+    assert unknown == {"greet", "calls_other_unit"}  # these call what another unit defines

@@ -2,21 +2,15 @@
 
 import re
 from collections import defaultdict
-from typing import NamedTuple, Protocol, cast
+from typing import NamedTuple
 
 from elfgpu_core.analysis.size.layout import share_out
 from elfgpu_core.errors import cause_of
-from elfgpu_core.model import KINDS, Image, KernelFacts, Region
+from elfgpu_core.model.image import Code, Image, Region
 
-Code = tuple[str, int, int]  # a kernel's name, and the offset and size of its code
 DEBUG = "debug information"
 # nvcc puts the source's name, after its length, in the names of what has internal linkage.
 _SOURCE_IN_NAME = re.compile(rb"L_(?:_N__)?[0-9a-f]{8}_([0-9]{1,3})_(\w+?_(?:cu|cpp|cc|cxx|c))_")
-
-
-class _ElfImage(Protocol):
-    def kernel_code(self) -> tuple[list[Code], list[str]]: ...
-    def regions(self, code: list[Code]) -> list[Region]: ...
 
 
 class Column(NamedTuple):
@@ -33,17 +27,6 @@ class Contents(NamedTuple):
     damage: list[str]
 
 
-def _survey(image: Image) -> tuple[list[Code], list[Region], list[str]]:
-    if image.kind in ("cubin", "code-object") and not image.opaque:
-        code, damage = cast(_ElfImage, image).kernel_code()
-        return code, cast(_ElfImage, image).regions(code), damage
-    found, damage = image.scan_kernels()
-    code = [(k.name, k.code_offset or 0, k.code_bytes or 0) for k in map(KernelFacts._make, found)]
-    role = KINDS[image.kind][0].removesuffix(" image" * (image.kind != "unknown"))
-    entries = [Region(role, size, name) for name, _, size in code]
-    return code, [*entries, Region(role, image.size - sum(e.size for e in entries))], damage
-
-
 def _fingerprints(image: Image, code: list[Code]) -> list[int | None]:
     # Many times as fast as SHA-256, and nothing is proved with it.
     from stringzilla import hash as fingerprint
@@ -54,7 +37,8 @@ def _fingerprints(image: Image, code: list[Code]) -> list[int | None]:
 
 def contents_of(image: Image, stored: int) -> Contents:
     try:
-        code, regions, damage = _survey(image)
+        code, damage = image.kernel_code()
+        regions = image.regions(code)
         names, fingerprints = [name for name, _, _ in code], _fingerprints(image, code)
     except Exception as error:
         regions, damage = [Region("damaged images", image.size)], [cause_of(error)]

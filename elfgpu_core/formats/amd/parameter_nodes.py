@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from elfgpu_core.demangle import split_signature
+from elfgpu_core.demangle import parameter_types
 from elfgpu_core.formats.amd.items import Entry, Scalar
 from elfgpu_core.formats.amd.metadata_keys import kind_in_words
 from elfgpu_core.formats.amd.metadata_nodes import ARGUMENT_TERM, MetadataNodes, modern_entries
@@ -11,7 +11,6 @@ from elfgpu_core.node import Field, Node
 from elfgpu_core.span import align
 
 TERM = "amd.parameters"
-_NESTING = {**dict.fromkeys("(<[{", 1), **dict.fromkeys(")>]}", -1)}
 
 
 class _Argument(NamedTuple):
@@ -22,17 +21,6 @@ class _Argument(NamedTuple):
     @property
     def is_hidden(self) -> bool:
         return str(self.values.get(".value_kind")).lower().startswith("hidden")
-
-
-def parameter_types(demangled: str) -> list[str]:
-    listed = split_signature(demangled)[1][1:-1]
-    types, depth, start = [], 0, 0
-    for at, letter in enumerate(listed.replace("->", "__") + ","):
-        depth += _NESTING.get(letter, 0)
-        if letter == "," and not depth:
-            types.append(listed[start:at].strip())
-            start = at + 1
-    return types if listed and not depth else []
 
 
 def _arguments(listed: Entry) -> Iterator[_Argument]:

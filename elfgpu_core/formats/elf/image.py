@@ -6,19 +6,16 @@ from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
 from elfgpu_core.errors import FormatError
-from elfgpu_core.formats.elf.layouts import EM_CUDA
 from elfgpu_core.formats.elf.reader import Elf
-from elfgpu_core.model import Image, KernelFacts, Region
+from elfgpu_core.model import Image, Region
+from elfgpu_core.model.image import Code
 from elfgpu_core.model.kernel_nodes import kernels_node
 from elfgpu_core.model.names import Named, Probe
 from elfgpu_core.node import Node
 from elfgpu_core.span import Span
 
 if TYPE_CHECKING:
-    from elfgpu_core.formats.elf.regions import Code
     from elfgpu_core.formats.elf.tree import ImageTree
-
-STO_CUDA_ENTRY = 0x10
 
 
 class ElfImage(Image):
@@ -39,19 +36,7 @@ class ElfImage(Image):
                 return name, section.sh_addr + at
         raise FormatError(f"no section holds offset {offset:#x}")
 
-    def kernel_code(self) -> tuple[list[Code], list[str]]:
-        """Where the code of each of `kernels` is, and any damage. It skips a cubin's attributes."""
-        from elfgpu_core.formats.elf.regions import sections_of_entries
-
-        file = self.parse(self.span.loaded())
-        if file.header.e_machine == EM_CUDA:
-            return list(sections_of_entries(file, STO_CUDA_ENTRY)), []
-        found, damage = self.scan_kernels()
-        kernels = map(KernelFacts._make, found)
-        return [(k.name, k.code_offset or 0, k.code_bytes or 0) for k in kernels], damage
-
     def regions(self, code: list[Code] | None = None) -> list[Region]:
-        """A caller that has the result of `kernel_code` passes it in."""
         from elfgpu_core.formats.elf.regions import regions_of
 
         if self.opaque:

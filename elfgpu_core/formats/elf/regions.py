@@ -2,15 +2,11 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterator
 from functools import lru_cache
 
 from elfgpu_core.formats.elf import layouts as elf
 from elfgpu_core.formats.elf.reader import Elf
-from elfgpu_core.model import Region
-from elfgpu_core.span import c_string
-
-Code = tuple[str, int, int]  # a kernel's name, and the offset and size of its code
+from elfgpu_core.model.image import Code, Region
 
 _KERNEL_CODE, _OTHER_CODE, _MERCURY = "kernel code", "device functions and fill", "Mercury copy"
 # How a section says which function it serves.
@@ -37,19 +33,6 @@ _COLUMNS = ("sh_name", "sh_type", "sh_flags", "sh_offset", "sh_size", "sh_info")
 def _role_of(name: bytes) -> tuple[str, int]:
     found = ((role, rule) for pattern, role, rule in _ROLES if re.match(pattern, name))
     return next(found, ("other sections", _NOT_AT_ALL))
-
-
-def sections_of_entries(file: Elf, entry_flag: int) -> Iterator[Code]:
-    """For a file in which each entry point has a flag in `st_other`, and a section to itself."""
-    if table := file.symbol_table:
-        places = list(file.layouts.section.columns(file.section_table, "sh_offset", "sh_size"))
-        names, members = file.strings(table.sh_link), ("st_name", "st_info", "st_other", "st_shndx")
-        symbols = file.layouts.symbol.columns(file.content(table, ".symtab"), *members)
-        for index, (name, info, other, section) in enumerate(symbols):
-            if other & entry_flag and section and elf.SYMBOL_TYPE.of(info) == elf.STT_FUNC:
-                text = file.extended_index(index) if section == elf.SHN_XINDEX else section
-                offset, size = places[text] if text < len(places) else (0, 0)
-                yield c_string(names, name), offset, size
 
 
 def _placed_sections(

@@ -9,9 +9,10 @@ from elfgpu_core.formats.elf.image import ElfImage
 from elfgpu_core.formats.elf.layouts import EM_CUDA
 from elfgpu_core.formats.elf.reader import machine_of
 from elfgpu_core.formats.nvidia.cubin_elf import CubinElf
-from elfgpu_core.formats.nvidia.cubin_kernels import KernelReader
+from elfgpu_core.formats.nvidia.cubin_kernels import KernelReader, code_of_kernels
 from elfgpu_core.formats.nvidia.notes import toolkit_name
 from elfgpu_core.model import KernelFacts, Toolchain
+from elfgpu_core.model.image import Code
 from elfgpu_core.model.names import ATTRIBUTE, Named, Probe
 from elfgpu_core.session import Format
 from elfgpu_core.span import Span
@@ -37,6 +38,10 @@ class Cubin(ElfImage):
         if self.target and self.target.sm != file.sm:
             yield f"its container says {self.target}, but its ELF header says sm_{file.sm}"
         yield from KernelReader(file).kernels()
+
+    def kernel_code(self) -> tuple[list[Code], list[str]]:
+        """Without reading the attributes, which is most of the work."""
+        return ([] if self.opaque else list(code_of_kernels(self.parse(self.span.loaded())))), []
 
     def toolchain(self) -> Toolchain:
         file = self.parse(self.span)

@@ -2,12 +2,11 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
 from elfgpu_core.address import join
-from elfgpu_core.demangle import split_signature
+from elfgpu_core.demangle import parameter_types
 from elfgpu_core.errors import FormatError
 from elfgpu_core.formats.elf import layouts as elf
 from elfgpu_core.formats.nvidia import payloads, records
@@ -33,18 +32,6 @@ _LAUNCH_FIELDS = {
     records.MAXREG_COUNT: "register_cap",
 }
 _UNTIL_LINKED = "unknown until the cubin is linked"
-
-
-def parameter_types(demangled: str) -> list[str]:
-    """The types in a signature, split at the commas outside all brackets."""
-    inside = split_signature(demangled)[1][1:-1]
-    types, depth, start = [], 0, 0
-    for mark in re.finditer(r"->|[<>()\[\]{},]", inside):
-        depth += (mark[0] in "<([{") - (mark[0] in ">)]}")
-        if mark[0] == "," and depth == 0:
-            types.append(inside[start : mark.start()].strip())
-            start = mark.end()
-    return [*types, inside[start:].strip()] if inside else []
 
 
 class KernelView:

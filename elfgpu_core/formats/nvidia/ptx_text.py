@@ -20,6 +20,8 @@ _ARCHITECTURE = re.compile(rb"\b(?:sm|compute)_(\d{1,4}[af]?)\b")
 _TOKEN = re.compile(
     rb'%b|"[^"\r\n]*+"|\.pragma\b[^;{}]*+;?|\.entry\b|\.func\b|[{};]' % _COMMENT,
 )
+# In a body, semicolons don't matter, and there is one to each instruction.
+_BODY_TOKEN = re.compile(rb'%b|"[^"\r\n]*+"|\.entry\b|\.func\b|[{}]' % _COMMENT)
 _NAME = rb"[\w$%]++"
 _SIGNATURE = re.compile(
     rb"\.\w++\s*+(?:\.attribute\s*+\((?:[^()]++|\([^()]*+\))*+\)\s*+)?(?:\([^()]*+\)\s*+)?"
@@ -123,9 +125,9 @@ class Function(NamedTuple):
 def functions(text: bytes) -> Iterator[Function]:
     """Those that have a body. After the last whole one, text that is cut short is an error."""
     start: int | None = None
-    body = depth = 0
-    for token in _TOKEN.finditer(text):
-        word = token[0]
+    at = body = depth = 0
+    while token := (_BODY_TOKEN if depth else _TOKEN).search(text, at):
+        word, at = token[0], token.end()
         if word == b"{":
             body = body if depth else token.start()
             depth += 1

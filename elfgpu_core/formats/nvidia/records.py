@@ -1,6 +1,6 @@
 """The framing of `.nv.info` and `.nv.compat` records, and the payloads that the model reads."""
 
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 from typing import Annotated, NamedTuple
 
 from elfgpu_core.errors import FormatError
@@ -29,6 +29,7 @@ COMPAT_ACCELERATOR_TARGET = 9
 
 UNBOUNDED = 0xFFFFFFFF
 SPILL, INSTRUCTION_NOTE, FUNCTION_NOTE = 1, 2, 3
+_SPILL_SIZE = 8
 
 
 class RecordHeader(NamedTuple):
@@ -68,23 +69,29 @@ _read_header = HEADER.selector("format", "attribute", "value").unpack_from
 Record = tuple[int, int, int, int]
 
 
-def walk(data: bytes, start: int, end: int, base: int = 0) -> Iterator[Record]:
+def walk(
+    data: bytes, start: int, end: int, base: int = 0, only: Container[int] = range(256)
+) -> Iterator[Record]:
     """The records of `data[start:end]`. The format alone frames them, so unknown ones pass.
 
-    `base` is the offset of `data` in its image, for messages.
+    `base` is the offset of `data` in its image, for messages. `only` picks attributes.
     """
-    at, header_size = start, HEADER.size
-    while at + header_size <= end:
-        form, attribute, value = _read_header(data, at)
-        following = at + header_size
+    at, header_size, read_header = start, HEADER.size, _read_header
+    last = end - header_size
+    while at <= last:
+        form, attribute, value = read_header(data, at)
         if form == SVAL:
-            following += value
-            if following > end:
+            if at + value > last:
                 break
-        elif not NVAL <= form <= HVAL:
+            if attribute in only:
+                yield at, form, attribute, value
+            at += header_size + value
+        elif NVAL <= form <= HVAL:
+            if attribute in only:
+                yield at, form, attribute, value
+            at += header_size
+        else:
             raise FormatError(f"the record at offset {base + at:#x} has the unknown format {form}")
-        yield at, form, attribute, value
-        at = following
     if at < end:
         raise FormatError(f"the record at offset {base + at:#x} runs past the end of its section")
 
@@ -112,7 +119,7 @@ def annotations(data: bytes) -> Iterator[Annotation]:
     while at < len(data):
         kind = word(at)
         if kind == SPILL:
-            size = 8
+            size = _SPILL_SIZE
         elif kind in (INSTRUCTION_NOTE, FUNCTION_NOTE):
             size = 12 if kind == INSTRUCTION_NOTE else 8
             size += (word(at + size - 4) + 3) & ~3
@@ -122,3 +129,11 @@ def annotations(data: bytes) -> Iterator[Annotation]:
             raise FormatError("an annotation runs past the end of its record")
         yield Annotation(at, size, kind)
         at += size
+
+
+def spill_count(data: bytes) -> int:
+    """The spill and refill sites in an EIATTR_ANNOTATIONS payload, of which there can be 1,000s."""
+    count, rest = divmod(len(data), _SPILL_SIZE)
+    if not rest and data[::_SPILL_SIZE] == bytes([SPILL]) * count:
+        return count
+    return sum(item.kind == SPILL for item in annotations(data))
