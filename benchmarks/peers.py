@@ -25,4 +25,8 @@ def peer_tool(name: str) -> str:
         subprocess.run([sys.executable, "-m", "venv", environment], check=True)
         install = [environment / "bin" / "python", "-m", "pip", "install", "--quiet"]
         subprocess.run([*map(str, install), _PACKAGES[name]], check=True)
+    if not tool.exists():  # elfgpu has no command of its own
+        python = environment / "bin" / "python"
+        tool.write_text(f"#!{python}\nfrom {name}.__main__ import main\nmain()\n")
+        tool.chmod(0o755)
     return str(tool)
