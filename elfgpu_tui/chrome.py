@@ -39,7 +39,9 @@ class Chrome:
 
     def refresh(self) -> None:
         self._show_top()
-        self.status.show(self._status_left(), self._status_right())
+        right = self._status_right()
+        room = self._explorer.size.width - sum(len(label.text) for label in right) - 3
+        self.status.show(self._status_left(max(room, 10)), right)
         self._show_footer()
 
     def _show_top(self) -> None:
@@ -64,10 +66,10 @@ class Chrome:
         self.title.show(title, views if is_one_line else [])
         self.tabs.show(views, panes)
 
-    def _status_left(self) -> list[Label]:
+    def _status_left(self, room: int) -> list[Label]:
         if self.message:
             return [self.message]
-        address, room = self._explorer.view.status, max(self._explorer.size.width - 30, 20)
+        address = self._explorer.view.status
         # The end of an address says the most.
         return [
             Label(f" {address if len(address) <= room else '…' + address[-room:]}", "blue", "copy")

@@ -1,5 +1,6 @@
 """The entry point. It imports next to nothing until it knows the command."""
 
+import os
 import sys
 
 from elfgpu_tui import __version__
@@ -8,8 +9,11 @@ from elfgpu_tui import __version__
 def main(arguments: list[str] | None = None) -> int:
     arguments = sys.argv[1:] if arguments is None else arguments
     if arguments == ["--version"]:
-        print(f"elfgpu-tui {__version__}")
-        return 0
+        try:
+            os.write(1, f"elfgpu-tui {__version__}\n".encode())
+            return 0
+        except OSError:
+            pass  # the usual way puts it into words
     try:
         from elfgpu_tui.commands import run
 

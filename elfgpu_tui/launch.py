@@ -3,12 +3,14 @@
 import os
 import sys
 from argparse import Namespace
+from functools import partial
 from typing import BinaryIO
 
 from elfgpu_core import InputError, UsageError
 from elfgpu_core.inputs import Inputs
 from elfgpu_tui.document import Document
 from elfgpu_tui.output.report import Report
+from elfgpu_tui.signals import on_termination
 
 # While a job computes, the interface gets the GIL back this soon. Python's default is 5 ms.
 _SWITCH_SECONDS = 0.0005
@@ -20,8 +22,14 @@ def run_explorer(source: Inputs | None, at: str | None, scan: bool) -> Document 
 
     explorer, usual = Explorer(source, at=at, scan=scan), sys.getswitchinterval()
     sys.setswitchinterval(_SWITCH_SECONDS)
+
+    def end(number: int, _: object) -> None:
+        """In good order, which gives the terminal back and stops the workers."""
+        explorer.jobs.deliver(partial(explorer.exit, return_code=128 + number))
+
     try:
-        explorer.run()
+        with on_termination(end):
+            explorer.run()
     finally:
         sys.setswitchinterval(usual)
     if explorer.loader.failure:

@@ -1,14 +1,20 @@
 """The commands. Each is a module with `configure(parser)`, `run(args, report)` and `EXAMPLES`."""
 
 import argparse
+import gc
 import sys
+from contextlib import redirect_stdout
 from importlib import import_module
+from io import StringIO
 from types import ModuleType
 from typing import NoReturn
 
 from elfgpu_core import Error
 from elfgpu_core.text import inert
 from elfgpu_tui.output.report import USAGE, OutputError, Report
+
+# Rows are many and hold no cycles. At Python's 700, collecting takes a tenth of the time.
+_OBJECTS_BETWEEN_COLLECTIONS = 20_000
 
 COMMANDS = {
     "archs": "the targets, one a line",
@@ -50,20 +56,30 @@ def parser_of(name: str | None) -> argparse.ArgumentParser:
     return parser
 
 
-def run(arguments: list[str]) -> int:
-    name = arguments[0] if arguments and arguments[0] in COMMANDS else None
-    rest, parser = arguments[1:] if name else arguments, parser_of(name)
+def _parse_and_run(name: str | None, arguments: list[str]) -> int:
+    parser, said = parser_of(name), StringIO()
+    parse = parser.parse_args if "--" in arguments else parser.parse_intermixed_args
     try:
-        args = parser.parse_args(rest) if "--" in rest else parser.parse_intermixed_args(rest)
-    except SystemExit as stop:
+        with redirect_stdout(said):
+            args = parse(arguments)
+    except SystemExit as stop:  # after --help, --version or a usage error
+        report = Report(as_json=False)
+        report.write(said.getvalue().encode())
+        report.finish()
         return int(stop.code or 0)
+    with Report(as_json=getattr(args, "json", False)) as report:
+        try:
+            module_of(name).run(args, report)
+        except Error as error:
+            report.fail(str(error))
+        return report.finish()
+
+
+def run(arguments: list[str]) -> int:
+    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
+    name = arguments[0] if arguments and arguments[0] in COMMANDS else None
     try:
-        with Report(as_json=getattr(args, "json", False)) as report:
-            try:
-                module_of(name).run(args, report)
-            except Error as error:
-                report.fail(str(error))
-            return report.finish()
+        return _parse_and_run(name, arguments[1:] if name else arguments)
     except OutputError as error:
         if error.is_closed_pipe:
             return 0

@@ -5,16 +5,14 @@ A cubin equals what `cuobjdump -xelf` writes, and a code object what
 """
 
 import signal
-import threading
 from argparse import ArgumentParser, Namespace
-from collections.abc import Iterator
-from contextlib import contextmanager
 
 from elfgpu_core import Image, Node
 from elfgpu_core.export import MANIFEST, AlreadyThere, chosen_by, export
 from elfgpu_core.text import byte_size, counted
 from elfgpu_tui.commands import options
 from elfgpu_tui.output.report import Report
+from elfgpu_tui.signals import on_termination
 
 EXAMPLES = """
   elfgpu-tui export libtorch_cuda.so -o cubins --target sm_90a
@@ -35,23 +33,8 @@ def configure(parser: ArgumentParser) -> None:
     options.add_json(parser)
 
 
-@contextmanager
-def _stopping_cleanly() -> Iterator[None]:
-    """`kill` and a closed terminal end it as Ctrl-C does: with a manifest, and no partial file."""
-    numbers = [getattr(signal, name) for name in ("SIGTERM", "SIGHUP") if hasattr(signal, name)]
-    if threading.current_thread() is not threading.main_thread():
-        numbers = []
-    numbers = [number for number in numbers if signal.getsignal(number) == signal.SIG_DFL]
-    for number in numbers:
-        signal.signal(number, signal.default_int_handler)
-    try:
-        yield
-    finally:
-        for number in numbers:
-            signal.signal(number, signal.SIG_DFL)
-
-
-@_stopping_cleanly()
+# As after Ctrl-C, there is a manifest and no partial file.
+@on_termination(signal.default_int_handler)
 def run(args: Namespace, report: Report) -> None:
     selection = options.selection_of(args)
     binary = report.open(args.paths, args.scan)

@@ -339,16 +339,23 @@ class BrowseView(View):
                 ("y", "copy"),
                 ("e", "export"),
             ]
+        lineage = list(self.selected.node.lineage()) if self.selected else []
+        to_code = [("d", "code")] * any(node.kernel or node.kind == "ptx" for node in lineage)
         if self.active is not self.nodes:
             follow = [("enter", "follow")] if field and field.link else []
-            return [*follow, ("tab", "pane"), ("y", "copy"), ("+", "enlarge"), ("e", "export")]
-        lineage = list(self.selected.node.lineage()) if self.selected else []
-        has_code = any(node.kernel or node.kind == "ptx" for node in lineage)
+            return [
+                *follow,
+                ("tab", "pane"),
+                *to_code,
+                ("e", "export"),
+                ("+", "enlarge"),
+                ("y", "copy"),
+            ]
         return [
             *[("n", "next hit")] * self.searches.has_hits,
             ("enter", "open"),
             ("tab", "details"),
-            *[("d", "code")] * has_code,
+            *to_code,
             ("e", "export"),
             ("/", "search"),
             ("space", "mark"),

@@ -22,7 +22,7 @@ from elfgpu_core.analysis.diff import (
 from elfgpu_core.analysis.disasm import Line, disassemble
 from elfgpu_core.text import ellipsis
 from elfgpu_tui.jobs import Job, note_progress
-from elfgpu_tui.rows import Piece, Place, Row, heading, paragraph, vendor_role
+from elfgpu_tui.rows import Destination, Piece, Place, Row, heading, paragraph, vendor_role
 from elfgpu_tui.screens.choice import ChoiceScreen
 from elfgpu_tui.screens.picker import PickerScreen
 from elfgpu_tui.short_names import ShortNames
@@ -52,6 +52,7 @@ class DiffView(ReportView):
         self._other: str | None = None
         self._old: Binary | None = None  # stays open for its listings
         self._changes: dict[Place, KernelChange] = {}
+        self._open_files: set[str] = set()
         self._is_current = False
 
     def opened(self) -> None:
@@ -72,11 +73,12 @@ class DiffView(ReportView):
             self._old.close()
 
     def _read_old(self, path: str) -> Build:
+        self.on_unmount()
+        self._old = None
         if os.path.isfile(path):
             with open(path, "rb") as stream:
                 if saved := saved_build(stream, path):
                     return saved
-        self.on_unmount()
         self._old = elfgpu_core.open(path, progress=note_progress)
         return build_of(self._old)
 
@@ -87,6 +89,7 @@ class DiffView(ReportView):
 
         def work(job: Job) -> tuple[Diff, list[Problem], ShortNames]:
             old, new = self._read_old(path), build_of(binary)
+            self._open_files = {part.file for part in binary.files()}
             diff = compare(old, new)
             changes = (
                 *diff.kernels_added,
@@ -122,11 +125,7 @@ class DiffView(ReportView):
             ("that damage may hide", "yellow", diff.targets_unsure),
         ):
             for target in targets:
-                place = (
-                    Place(target.file, target.address)
-                    if word == "added" and target.address
-                    else None
-                )
+                place = self._destination(target.file, target.address)
                 yield Row([(f"Target {word}: {target.text}", roles)], place)
         for change in diff.build_changes:
             yield from paragraph(change.text, width)
@@ -145,9 +144,23 @@ class DiffView(ReportView):
                     [(f"  and {len(rest):,} more; `elfgpu-tui diff --top all` lists them", "dim")]
                 )
 
+    def _destination(self, file: str | None, address: str | None) -> Destination | None:
+        """What only the earlier build has is shown by opening that."""
+        if file is None or address is None:
+            return None
+        if file in self._open_files:
+            return Place(file, address)
+
+        def open_earlier() -> None:
+            self._other = None
+            self.explorer.go(Place(None, "."))
+            self.explorer.loader.open(file, Place(file, address))
+
+        return open_earlier if self._old else None
+
     def _kernel_row(self, change: KernelChange, shorten: ShortNames, width: int) -> Row:
-        place = Place(change.file, change.address) if change.new and change.address else None
-        if place:
+        place = self._destination(change.file, change.address)
+        if isinstance(place, Place):
             self._changes[place] = change
         room = max((width - 16) // 2, 20)
         pieces = [
@@ -189,4 +202,6 @@ class DiffView(ReportView):
     @property
     def hints(self) -> list[Hint]:
         listings = [("d", "listings")] if self._current and self._current.old else []
-        return [*super().hints, *listings, ("c", "choose the earlier build")]
+        is_earlier = callable(self.outline.current.leads_to)
+        follow = [("enter", "open the earlier build there")] if is_earlier else super().hints
+        return [*follow, *listings, ("c", "choose the earlier build")]

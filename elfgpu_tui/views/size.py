@@ -103,8 +103,13 @@ class SizeView(ReportView):
                 (f"{byte_size(row.stored_bytes):>7} {percent(row.stored_bytes, total):>6} ", roles),
                 (bar(0 if roles else row.stored_bytes, largest, cells), "cyan"),
                 (f" {byte_size(row.bytes):>8}  ", "dim"),
-                (level.shorten(row.name, room) if row.kind == "kernel" else row.name, roles),
-                (f"  {row.source or ''}", "dim"),
+                (
+                    level.shorten(row.name, room)
+                    if row.kind in ("kernel", "template")
+                    else row.name,
+                    roles,
+                ),
+                (f"  {row.source}" if row.source else "", "dim"),
             ]
             yield Row(pieces, self._destination(level, row))
         yield Row()

@@ -6,7 +6,7 @@ from itertools import groupby
 from struct import unpack_from
 
 from elfgpu_core import Error
-from elfgpu_core.span import Source, Span
+from elfgpu_core.span import Source, Span, Window
 from elfgpu_tui.jobs import Job, Jobs
 from elfgpu_tui.rows import Piece
 from elfgpu_tui.widgets.lines import Lines
@@ -14,6 +14,14 @@ from elfgpu_tui.widgets.lines import Lines
 _PAGE = 1 << 14
 _MOST_PAGES = 64
 _CHARACTERS = [chr(byte) if 32 <= byte < 127 else "·" for byte in range(256)]
+
+
+def _described(source: Source) -> str:
+    if isinstance(source, Window) and not source.title.startswith("decompressed"):
+        return (
+            f"{source.title}: bytes of the {source.outer.source.title} from {source.outer.start:#x}"
+        )
+    return source.title
 
 
 class Pages:
@@ -59,7 +67,7 @@ class HexPane(Lines):
         source = extent.source if extent else None
         if source is not self.source:
             self.source, self._failure, self.position = source, None, 0
-            self.set_title(f"Hex · {source.title}" if source else "Hex")
+            self.set_title(f"Hex · {_described(source)}" if source else "Hex")
             self._lay_out()
         self._extent = range(extent.start, extent.end) if extent else range(0)
         self._coloured = sorted((s.start, s.end, r) for s, r in coloured if s.source is source)

@@ -145,3 +145,13 @@ def test_a_csv_cell_is_never_a_formula(cli, tmp_path, name):
     cells = [cell for row in csv.reader(cli("kernels", path, "--csv").lines) for cell in row]
     assert any(cell.endswith(name.decode().strip()) for cell in cells)
     assert not [cell for cell in cells if cell.lstrip().startswith(("=", "+", "-", "@"))]
+
+
+@pytest.mark.skipif(not os.path.exists("/dev/full"), reason="needs /dev/full")
+@pytest.mark.parametrize("flag", ["--version", "--help"])
+def test_help_and_version_on_a_full_disk_give_a_message(flag):
+    with open("/dev/full", "wb") as full:
+        command = [sys.executable, "-m", "elfgpu_tui", flag]
+        done = subprocess.run(command, stdout=full, stderr=subprocess.PIPE, text=True, check=False)
+    assert done.returncode == 2
+    assert done.stderr == "elfgpu-tui: cannot write the output: No space left on device\n"

@@ -171,3 +171,12 @@ async def test_diff_shows_listings_and_leads_to_the_kernel():
         assert re.search(r" [|>] [0-9a-f]{4} ", ui.screen)
         await ui.press("escape", "enter")
         assert "grows" in cursor_line(ui, ui.app.browse.nodes)
+
+
+async def test_a_removed_kernel_leads_into_the_earlier_build():
+    async with drive(fixture("diff.new.fatbin")) as ui:
+        await ui.press("6")
+        await ui.answer("c", str(fixture("diff.old.fatbin")))
+        await choose(ui, "only in the old build")
+        assert "diff.old.fatbin" in ui.lines[0]
+        assert "removed" in cursor_line(ui, ui.app.browse.nodes)

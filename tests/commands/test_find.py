@@ -1,0 +1,69 @@
+import re
+
+import pytest
+from elftools.elf.elffile import ELFFile
+
+import elfgpu_core
+from tests.support import DEMO, compiler_report, fixture, nvidia_tool, output_of
+
+
+def hits(cli, *arguments):
+    return cli("find", *arguments, "--json").json["hits"]
+
+
+def test_sections_and_symbols_are_those_that_pyelftools_has(cli):
+    path = fixture("sm_100.cubin")
+    with path.open("rb") as stream:
+        elf = ELFFile(stream)
+        sections = [section.name for section in elf.iter_sections() if "greet" in section.name]
+        symbols = [symbol.name for symbol in elf.get_section_by_name(".symtab").iter_symbols()]
+    assert [hit["name"] for hit in hits(cli, path, "greet", "--in", "sections")] == sections
+    (hit,) = hits(cli, path, "coefficients")
+    assert hit["address"] == f".symtab/{symbols.index('coefficients')}"
+
+
+def test_attributes_are_those_that_cuobjdump_prints(cli):
+    path = fixture("sm_90.cubin")
+    dump = output_of(nvidia_tool("cuobjdump"), "-elf", path)
+    expected = re.findall(r"Attribute:\s+(EIATTR_\w*STACK\w*)", dump)
+    assert expected
+    assert [hit["name"] for hit in hits(cli, path, "stack", "--in", "attributes")] == expected
+
+
+def test_metadata_keys_are_found_for_each_kernel(cli):
+    found = hits(cli, fixture("hip.so"), "vgpr_spill_count")
+    assert len(found) == sum(map(len, compiler_report("hip.so")["clang"].values()))
+
+
+@pytest.mark.parametrize(
+    "pattern", ["matmul<double", "regcount", "group_segment", "*.nv.*saxpy*", "fatbin"]
+)
+def test_every_hit_is_a_node_that_bears_the_name(cli, pattern):
+    found = hits(cli, DEMO, pattern)
+    assert found
+    with elfgpu_core.open(DEMO) as binary:
+        for hit in found:
+            node = binary.node(hit["address"])
+            words = [node.name, node.label, *(w for f in node.fields for w in (f.name, f.text))]
+            assert hit["name"] in words
+
+
+def test_kernels_come_first_and_their_symbols_are_not_repeated(cli):
+    kinds = [line.split("\t")[1] for line in cli("find", fixture("sm_90.cubin"), "saxpy").lines]
+    assert kinds[0] == "kernel"
+    assert set(kinds[1:]) == {"section"}
+
+
+@pytest.mark.parametrize(
+    ("arguments", "status", "message"),
+    [
+        (["nowhere"], 1, "nothing is named nowhere"),
+        (["saxpy", "--target", "sm_86"], 1, "no image for sm_86"),
+        ([" "], 2, "the pattern is empty"),
+        (["saxpy", "--in", "kernals"], 2, "did you mean kernel?"),
+    ],
+)
+def test_no_hit_is_explained(cli, arguments, status, message):
+    outcome = cli("find", DEMO, *arguments)
+    assert (outcome.status, outcome.out) == (status, "")
+    assert message in outcome.err

@@ -1,0 +1,65 @@
+import pytest
+
+from tests.support import DEMO, compiler_report, fixture
+
+REPORT = compiler_report("cuda.so")["ptxas"]
+
+
+@pytest.mark.parametrize(
+    ("where", "holds"),
+    [
+        ("regs>24", lambda target, name, k: k["registers"] > 24),
+        ("Registers ≥ 24", lambda target, name, k: k["registers"] >= 24),
+        ("smem=2k", lambda target, name, k: k["smem"] == 2048),
+        ("shared:2,048", lambda target, name, k: k["smem"] == 2048),
+        ("stack<0x80 -stack=0", lambda target, name, k: 0 < k["stack_frame"] < 128),
+        ("spills>0", lambda target, name, k: k["spill_stores"] > 0),
+        ("REVERSE target:9.0", lambda target, name, k: "reverse" in name and target == "sm_90"),
+        ('target:"rtx 2080" -saxpy', lambda target, name, k: target == "sm_75" and name != "saxpy"),
+        ("target!=sm_9*", lambda target, name, k: not target.startswith("sm_9")),
+        ('"reverse<float, 128>"', lambda target, name, k: "IfLi128" in name),
+        ("fixture::reverse<double", lambda target, name, k: "IdLi256" in name),
+        ("in:sm_121/", lambda target, name, k: target == "sm_121"),
+    ],
+)
+def test_where_picks_what_the_compilers_report_says(cli, where, holds):
+    expected = {
+        (target, name)
+        for target, kernels in REPORT.items()
+        for name, figures in kernels.items()
+        if holds(target, name, figures)
+    }
+    rows = cli("kernels", fixture("cuda.so"), f"--where={where}", "--json").json["kernels"]
+    assert expected
+    assert {(row["target"], row["name"]) for row in rows} == expected
+
+
+def test_an_unknown_figure_fails_a_condition_and_its_opposite(cli):
+    for where in ("spills=0", "-spills=0"):
+        assert "spill(" not in cli("kernels", fixture("old.sm_90.cubin"), f"--where={where}").out
+
+
+@pytest.mark.parametrize(
+    ("where", "status", "message"),
+    [
+        ("regs>999", 1, "no kernel matches regs>999"),
+        ("regs>", 2, "needs a number"),
+        ("shared>1,5k", 2, "needs a number"),
+        ("spils>0", 2, "did you mean spills?"),
+        ("target>sm_90", 2, "takes a colon"),
+        ("origin:here", 2, "origin is one of"),
+    ],
+)
+def test_a_filter_without_a_match_or_a_meaning_is_explained(cli, where, status, message):
+    outcome = cli("kernels", DEMO, "--where", where)
+    assert outcome.status == status
+    assert message in outcome.err
+
+
+def test_without_a_terminal_the_explorer_prints_the_summary(cli):
+    outcome = cli(fixture("cuda.so"))
+    assert outcome.status == 0
+    assert f"{sum(map(len, REPORT.values()))} kernels in all" in outcome.out
+    rows = cli(fixture("cuda.so"), "--json").json["targets"]
+    kernels = {row["target"]: row["kernels"] for row in rows if row["kernels"]}
+    assert kernels == {target: len(found) for target, found in REPORT.items()}
