@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import sys
+import threading
 from collections import deque
 from collections.abc import Callable, Generator, Iterable, Iterator
 from itertools import islice
@@ -66,11 +67,10 @@ def _tasks(images: list[Image]) -> list[list[Image]]:
     return tasks
 
 
-def _start_worker(work: Callable[[Image], Any], tasks: list[list[Image]]) -> None:
+def _start_worker(work: Callable[[Image], Any], tasks: list[list[Image]], niceness: int) -> None:
     import gc
     import multiprocessing
     import signal
-    import threading
 
     def exit_with_parent() -> None:
         if parent := multiprocessing.parent_process():
@@ -82,6 +82,7 @@ def _start_worker(work: Callable[[Image], Any], tasks: list[list[Image]]) -> Non
     signal.set_wakeup_fd(-1)
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # the parent winds the pool down
     signal.signal(signal.SIGTERM, signal.SIG_DFL)
+    os.nice(niceness)
     gc.disable()  # a collection would touch, and so copy, all inherited memory
     CACHE.resize(0)
     reuse_freed_memory()
@@ -102,9 +103,11 @@ def _in_processes(work: Callable[[Image], R], images: list[Image], jobs: int) ->
     warnings.filterwarnings("ignore", "This process .* is multi-threaded", DeprecationWarning)
     tasks, done = _tasks(images), 0
     jobs = min(jobs, len(tasks))
+    # Work that was put in the background must not take the cores from the foreground.
+    niceness = 0 if threading.current_thread() is threading.main_thread() else 10
     try:
         context = multiprocessing.get_context("fork")
-        pool = ProcessPoolExecutor(jobs, context, _start_worker, (work, tasks))
+        pool = ProcessPoolExecutor(jobs, context, _start_worker, (work, tasks, niceness))
         for results in in_order(pool, _run_task, range(len(tasks)), jobs * _TASKS_AHEAD):
             done += len(results)
             yield from results

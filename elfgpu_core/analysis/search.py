@@ -2,14 +2,13 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Callable, Collection, Generator, Iterable, Iterator
 from contextlib import closing
 from itertools import chain
 from typing import TYPE_CHECKING, NamedTuple
 
 from elfgpu_core.address import join
-from elfgpu_core.analysis.selection import Selection, name_matcher
+from elfgpu_core.analysis.selection import Selection, longest_word, name_matcher
 from elfgpu_core.errors import UsageError, cause_of
 from elfgpu_core.model import Image, Kernel, Part
 from elfgpu_core.model.names import ATTRIBUTE, SECTION, SYMBOL, Named, Probe
@@ -31,11 +30,6 @@ class Hit(NamedTuple):
     name: str
     target: Target | None
     field: str | None = None
-
-
-def _longest_word(pattern: str) -> bytes:
-    words = re.findall(r"\w+", re.sub(r"\[.*?\]", " ", pattern), re.ASCII)
-    return str(max(words, key=len, default="")).lower().encode()
 
 
 def _kernel_groups(
@@ -97,7 +91,9 @@ def search(
         for kernel in by_name.matching(kernels):
             kernel_names.add(kernel.name)
             yield Hit(kernel.file, kernel.address, KERNEL, kernel.demangled, kernel.target)
-    probe = Probe(set(kinds) - {KERNEL}, name_matcher(pattern), _longest_word(pattern))
+    probe = Probe(
+        set(kinds) - {KERNEL}, name_matcher(pattern), longest_word(pattern).lower().encode()
+    )
     if not probe.kinds:
         return
     hosts = [] if selection and selection.is_active else _hosts(binary, images)

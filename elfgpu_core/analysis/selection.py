@@ -35,6 +35,13 @@ def parse_kinds(typed: str) -> list[str]:
     return kinds
 
 
+def longest_word(pattern: str) -> str:
+    """One that every match of the pattern holds."""
+    return str(
+        max(re.findall(r"\w+", re.sub(r"\[.*\]", " ", pattern), re.ASCII), key=len, default="")
+    )
+
+
 def name_matcher(pattern: str) -> Callable[[str], bool]:
     """A substring, or a glob over the whole name. Case counts only if the pattern has capitals.
 
@@ -44,9 +51,12 @@ def name_matcher(pattern: str) -> Callable[[str], bool]:
     fold = str.lower if pattern == pattern.lower() else str
     glob = re.compile(translate(pattern)) if re.search(r"[*?\[]", pattern) else None
 
+    # Looking for one word is many times as fast as trying the glob on a long name.
+    word = longest_word(pattern)
+
     def matches(name: str) -> bool:
         name = fold(name)
-        return pattern in name or bool(glob and glob.match(name))
+        return pattern in name or bool(glob and word in name and glob.match(name))
 
     return matches
 

@@ -146,7 +146,9 @@ class Image(Part):
         found, damage = scan
         for message in damage:
             self.report(message)
-        return [Kernel(self, index, facts) for index, facts in enumerate(found)]
+        return [
+            Kernel(self, i, (sys.intern(facts[0]), *facts[1:])) for i, facts in enumerate(found)
+        ]
 
     def _read_kernels(self) -> Iterable[KernelFacts | str]:
         """Each kernel, and a message for any damage that reading can go on after."""

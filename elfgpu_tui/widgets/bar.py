@@ -8,7 +8,7 @@ from textual.strip import Strip
 from textual.widget import Widget
 
 from elfgpu_core.text import inert
-from elfgpu_tui.widgets.lines import paint
+from elfgpu_tui.widgets.lines import Ink, paint
 
 
 class Label(NamedTuple):
@@ -41,7 +41,10 @@ class Bar(Widget):
     def render_line(self, y: int) -> Strip:
         start = self._right_start
         sides = ((self._left, start), (self._right, self.size.width - start))
-        return Strip.join(paint(self, (x[:2] for x in labels), width) for labels, width in sides)
+        ink = Ink.of(self)
+        return Strip.join(
+            paint(ink, tuple(x[:2] for x in labels), width) for labels, width in sides
+        )
 
     async def on_click(self, event: events.Click) -> None:
         on_right = event.x >= self._right_start

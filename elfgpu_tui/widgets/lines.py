@@ -3,14 +3,16 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable
-from typing import ClassVar
+from functools import lru_cache
+from typing import ClassVar, NamedTuple
 
 from rich.cells import cell_len, set_cell_size
 from rich.segment import Segment
+from rich.style import Style
 from textual import events
 from textual.binding import Binding, BindingType
 from textual.content import Content
-from textual.geometry import Size
+from textual.geometry import Region, Size
 from textual.scroll_view import ScrollView
 from textual.strip import Strip
 from textual.widget import Widget
@@ -20,10 +22,25 @@ from elfgpu_tui.rows import Piece
 from elfgpu_tui.theme import style_of
 
 
-def paint(widget: Widget, pieces: Iterable[Piece], width: int, row_roles: str = "") -> Strip:
+class Ink(NamedTuple):
+    """What drawing needs from a widget. Textual computes it anew each time, so ask once a frame."""
+
+    base: Style
+    theme: str
+    in_colour: bool
+
+    @classmethod
+    def of(cls, widget: Widget) -> Ink:
+        return cls(widget.rich_style, widget.app.theme, not widget.app.no_color)
+
+
+@lru_cache(maxsize=1024)
+def paint(
+    ink: Ink, pieces: tuple[Piece, ...], width: int, row_roles: str = "", margin: int = 0
+) -> Strip:
     """All text reaches the screen through here, which makes it inert and cuts it to the width."""
-    theme, in_colour = widget.app.theme, not widget.app.no_color
-    base = widget.rich_style + style_of(row_roles, theme, in_colour)
+    base, theme, in_colour = ink
+    base += style_of(row_roles, theme, in_colour)
     segments, left = [], width
     for raw, roles in pieces:
         text = inert(raw[: left + 1])
@@ -33,7 +50,9 @@ def paint(widget: Widget, pieces: Iterable[Piece], width: int, row_roles: str = 
         segments.append(Segment(text, base + style_of(roles, theme, in_colour) if roles else base))
         if not (left := left - cells):
             break
-    return Strip([*segments, Segment(" " * left, base)], width)
+    return Strip(
+        [*segments, Segment(" " * left, base), Segment(" " * margin, ink.base)], width + margin
+    )
 
 
 def plain(text: str) -> Content:
@@ -62,6 +81,7 @@ class Lines(ScrollView, can_focus=True):
     ]
     heading_rows = 0
     has_cursor = True
+    _title = _subtitle = ""
 
     def __init__(self, title: str = "", *, id: str | None = None) -> None:  # noqa: A002
         super().__init__(id=id)
@@ -70,6 +90,7 @@ class Lines(ScrollView, can_focus=True):
         self.empty_text = ""
         self.moved: Callable[[], object] = lambda: None
         self.chosen: Callable[[], object] = lambda: None
+        self._ink, self._width = Ink(Style(), "", True), 1
         self.set_title(title)
 
     def row(self, index: int, width: int) -> Iterable[Piece]:
@@ -79,10 +100,12 @@ class Lines(ScrollView, can_focus=True):
         return ()
 
     def set_title(self, title: str) -> None:
-        self.border_title = plain(title)
+        if title != self._title:
+            self._title, self.border_title = title, plain(title)
 
     def set_subtitle(self, subtitle: str) -> None:
-        self.border_subtitle = plain(subtitle)
+        if subtitle != self._subtitle:
+            self._subtitle, self.border_subtitle = subtitle, plain(subtitle)
 
     def set_count(self, count: int) -> None:
         self.count = count
@@ -99,8 +122,12 @@ class Lines(ScrollView, can_focus=True):
         # The scrollbar's column is always left free, so that rows don't shift when it appears.
         return max(self.size.width - 2, 1)
 
+    def render_lines(self, crop: Region) -> list[Strip]:
+        self._ink, self._width = Ink.of(self), self.text_width
+        return super().render_lines(crop)
+
     def render_line(self, y: int) -> Strip:
-        width = self.text_width
+        width = self._width
         index = int(self.scroll_y) + y - self.heading_rows
         pieces: Iterable[Piece] = ()
         gutter, roles = " ", ""
@@ -112,8 +139,7 @@ class Lines(ScrollView, can_focus=True):
                 gutter, roles = "▌", "cursor" if self.has_focus else "resting"
         elif not self.count and y == self.heading_rows:
             pieces = [(self.empty_text, "dim")]
-        strip = paint(self, [(gutter, "blue"), *pieces], width + 1, roles)
-        return strip.extend_cell_length(self.size.width, self.rich_style)
+        return paint(self._ink, ((gutter, "blue"), *pieces), width + 1, roles, margin=1)
 
     def show_row(self, index: int, context: int = 0) -> None:
         """Scrolls as little as it can. With `context`, that many rows above it show too."""
@@ -124,9 +150,10 @@ class Lines(ScrollView, can_focus=True):
 
     def put_cursor(self, index: int, jump: bool = False) -> None:
         """Moves the cursor without telling anyone."""
-        self.cursor = max(min(index, self.count - 1), 0)
+        before, self.cursor = self.cursor, max(min(index, self.count - 1), 0)
         self.show_row(self.cursor, self.page_rows // 3 if jump else 0)
-        self.refresh()
+        for row in (before, self.cursor):
+            self.refresh_line(row + self.heading_rows)
 
     def move_to(self, index: int, jump: bool = False) -> None:
         if self.count and self.has_cursor:
