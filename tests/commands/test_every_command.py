@@ -24,6 +24,12 @@ JSON_KEYS = [
         "targets_added targets_removed kernels_added kernels_removed "
         "kernels_changed.name kernels_changed.target kernels_changed.changes",
     ),
+    (["find", DEMO, "saxpy"], "hits.file hits.address hits.kind hits.name hits.target hits.field"),
+    (
+        [DEMO],
+        "toolkits targets.target targets.images targets.kernels targets.containers "
+        "targets.stored_bytes targets.bytes",
+    ),
     (["explain", "spill"], "entries.term entries.text"),
     (["devices"], "driver_version cuda_version devices"),
 ]
@@ -38,7 +44,9 @@ def key_paths(value, prefix=""):
             yield from key_paths(inner, f"{prefix}{key}.")
 
 
-@pytest.mark.parametrize(("arguments", "keys"), JSON_KEYS, ids=[a[0] for a, _ in JSON_KEYS])
+@pytest.mark.parametrize(
+    ("arguments", "keys"), JSON_KEYS, ids=[keys.split()[0] for _, keys in JSON_KEYS]
+)
 def test_the_json_keys(cli, tmp_path, monkeypatch, arguments, keys):
     """Those of list, kernels and show are with their other tests."""
     monkeypatch.chdir(tmp_path)

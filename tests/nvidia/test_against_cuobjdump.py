@@ -1,5 +1,6 @@
 """Cubins as we decode them, against `cuobjdump -elf` and `-res-usage`."""
 
+import os
 import re
 import struct
 
@@ -185,6 +186,8 @@ def with_right_symtab_links(cubin):
 def sample(images):
     """For each target and origin the largest cubin that is quick to dump, and one that is not."""
     cubins = [i for i in images if i.kind == "cubin" and i.target.sm >= ABORTS_BELOW_SM]
+    if os.environ.get("ELFGPU_EVERY_CUBIN"):  # takes many minutes
+        return cubins
     cubins.sort(key=lambda image: image.size)
     quick = {(i.target, i.origin): i for i in cubins if i.size <= LARGEST_SAMPLE}
     large = [i for i in cubins if i.size > LARGEST_SAMPLE and i.origin == "loadable"]
