@@ -72,7 +72,7 @@ class Binary:
     def files(self, keep: bool = True) -> Iterator[Part]:
         """What each file on disk opened as. A folder gives those with something to report."""
         if self._files is None and keep:
-            self._files = LazyList(self._open_files())
+            self._files = LazyList(self._open_files)
         return iter(self._files or self._open_files())
 
     def _open_files(self) -> Iterator[Part]:

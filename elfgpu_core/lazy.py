@@ -2,19 +2,24 @@
 
 import threading
 from collections.abc import Callable, Iterator
+from itertools import islice
 from typing import Any, Generic, TypeVar
 
 T = TypeVar("T")
 
 
 class LazyList(Generic[T]):
-    """Filled as far as anyone has read it. Threads may iterate at once; each item is made once."""
+    """Filled as far as anyone has read it. Threads may iterate at once; each item is made once.
 
-    __slots__ = ("_items", "_lock", "_rest")
+    An interruption, such as Ctrl-C, ends a generator for good, so the list then starts another.
+    """
 
-    def __init__(self, items: Iterator[T]) -> None:
+    __slots__ = ("_items", "_lock", "_make", "_rest")
+
+    def __init__(self, make: Callable[[], Iterator[T]]) -> None:
         self._items: list[T] = []
-        self._rest: Iterator[T] | None = items
+        self._make = make
+        self._rest: Iterator[T] | None = make()
         self._lock = threading.RLock()
 
     def __iter__(self) -> Iterator[T]:
@@ -30,11 +35,10 @@ class LazyList(Generic[T]):
                     self._items.append(next(self._rest))
                 except StopIteration:
                     self._rest = None
+                except BaseException:
+                    self._rest = islice(self._make(), index, None)
+                    raise
             return index < len(self._items)
-
-    @property
-    def complete(self) -> bool:
-        return self._rest is None
 
 
 class once(Generic[T]):  # noqa: N801 - used as a decorator

@@ -16,6 +16,7 @@ if TYPE_CHECKING:
 
 Value = int | float | str | None
 ERROR = "error"
+BROKEN_OFF = "@error"  # the name of the last child, where the others can't all be read
 
 
 class Field(NamedTuple):
@@ -111,7 +112,7 @@ class Node:
         part: Part | None = None,
     ) -> None:
         self.name = str(name)  # its step in an address: escaped, and unique among its siblings
-        self.label = label
+        self.label = label if label.strip() else "no name"
         self.kind = kind
         self.span = span
         self.term = term or kind
@@ -184,18 +185,22 @@ class Node:
     def iter_children(self) -> Iterator[Node]:
         """The children, each as soon as it is found."""
         if self._children is None:
-            self._children = LazyList(self._adopted())
+            self._children = LazyList(self._adopted)
         return iter(self._children)
 
     def _adopted(self) -> Iterator[Node]:
+        earlier = None  # a container's own account of why its walk broke off
         try:
             for child in self._make_children() if self._make_children else ():
                 child.parent = self
+                earlier = child if child.name == BROKEN_OFF else earlier
                 yield child
         except Exception as error:
-            child = error_node(self.span, cause_of(error), name="@error")
-            child.parent = self
-            yield child
+            cause = cause_of(error)
+            if not earlier or cause not in earlier.errors:
+                child = error_node(self.span, cause, name=BROKEN_OFF + "~2" * bool(earlier))
+                child.parent = self
+                yield child
 
     def descend(self, typed: str) -> Node:
         """The node at an address that counts from this one."""
@@ -213,7 +218,7 @@ class Node:
         names = [child.name for child in self.children]
         step = steps.split("!")[0] + "!" if "!" in steps else steps.split("/")[0]
         place = "the file" if self.address == address.ROOT else self.address
-        if damage := [child.errors[0] for child in self.children if child.name == "@error"]:
+        if damage := [child.errors[0] for child in self.children if child.name == BROKEN_OFF]:
             return f"{place} is damaged: {damage[0]}"
         numbers = [name for name in names if name.isdecimal()]
         if numbers and step.isdecimal():

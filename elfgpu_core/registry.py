@@ -80,6 +80,11 @@ def _is_followed(part: Part, head: bytes) -> bool:
     return part.span.peek(end, 4) == head[:4]
 
 
+def _holds_units(found: Embedded) -> bool:
+    """Tells a library with a damaged header from the image that it passes for."""
+    return found.span.search(_ANY_UNIT) < found.span.size
+
+
 class Formats:
     def __init__(self) -> None:
         self.unit_signatures = {magic: re.escape(magic) + row[1] for magic, row in _UNITS.items()}
@@ -97,6 +102,8 @@ class Formats:
                     part = _format(reference).open(found)
                 except FormatError as error:
                     return UnknownFile(found, str(error))
+                if isinstance(part, Image) and part.damage and _holds_units(found):
+                    return UnknownFile(found, part.damage[0])
                 return UnknownFile(found) if session.scan and _is_followed(part, head) else part
         intermediate: Part | None = _load("llvm.ir:open_file")(found, head)
         return intermediate or UnknownFile(found)

@@ -9,7 +9,7 @@ from elfgpu_core.address import Names, at_offset
 from elfgpu_core.errors import LimitError, cause_of
 from elfgpu_core.lazy import LazyList
 from elfgpu_core.model.part import Embedded, Part
-from elfgpu_core.node import ERROR, Field, Node, fact
+from elfgpu_core.node import BROKEN_OFF, ERROR, Field, Node, fact
 from elfgpu_core.span import Span
 from elfgpu_core.text import byte_size, counted
 
@@ -57,9 +57,20 @@ class Container(Part):
     def damaged(self, span: Span, message: str) -> Damage:
         return Damage(self.embed(f"error{at_offset(span.start)}", span), message)
 
+    def salvaged(self, span: Span, message: str, name: str | int | None = None) -> Damage:
+        """Damage whose bytes are scanned, since whole images may lie in them."""
+        found = self.embed(f"error{at_offset(span.start)}" if name is None else name, span)
+        # One attempt is enough: wrecks within wrecks would scan the same bytes again and again.
+        holder: Part | None = self
+        while holder and not isinstance(holder, Wreck):
+            holder = holder.parent
+        if not holder and (wreck := Wreck(found, message)).holds_anything():
+            return wreck
+        return Damage(found, message)
+
     def parts(self) -> Iterator[Part]:
         if self._parts is None:
-            self._parts = LazyList(self._placed_parts())
+            self._parts = LazyList(self._placed_parts)
         return iter(self._parts)
 
     def _placed_parts(self) -> Iterator[Part]:
@@ -77,13 +88,19 @@ class Container(Part):
                 part.placed()
                 yield part
         except Exception as error:
-            rest = Damage(self.embed("@error", self.span), cause_of(error))
+            rest = Damage(self.embed(BROKEN_OFF, self.span), cause_of(error))
             rest.placed()
             yield rest
 
     def iter_images(self, keep: bool = True) -> Iterator[Image]:
-        for part in self.parts() if keep or self._parts else self._placed_parts():
-            yield from part.iter_images(keep)
+        budget = self.input.budget
+        left = budget.left
+        try:
+            for part in self.parts() if keep or self._parts else self._placed_parts():
+                yield from part.iter_images(keep)
+        finally:
+            if not keep and self.parent is None:
+                budget.left = left  # the next pass pays for the same parts again
 
     def has_findings(self) -> bool:
         return any(part.has_findings() for part in self.parts()) or super().has_findings()
@@ -94,6 +111,16 @@ class Container(Part):
 
     def _children(self) -> Iterable[Node]:
         return (part.make_node() for part in self.parts())
+
+
+class Wreck(Damage, Container):
+    """Damaged bytes in which the scan still finds something."""
+
+    def _walk(self) -> Iterator[Part]:
+        return self.session.registry.scan(self, self.span)
+
+    def holds_anything(self) -> bool:
+        return next(self._walk(), None) is not None
 
 
 class Unit(Container):

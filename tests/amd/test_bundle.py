@@ -164,13 +164,14 @@ def test_a_wrong_offset_or_size_costs_only_its_entry(follower, entry, member, va
 
 
 @pytest.mark.parametrize(
-    ("at", "value", "left"),
-    [(24, 1 << 40, 2), (PLAIN.rindex(b"hipv4-") - 8, 1 << 40, 1)],
+    ("at", "origins"),
+    [(24, ["loadable", "loadable"]), (PLAIN.rindex(b"hipv4-") - 8, ["loadable", "scan"])],
     ids=["count", "id-size"],
 )
-def test_a_damaged_table_gives_the_entries_before_the_damage(at, value, left):
-    with elfgpu_core.open(padded(patched(PLAIN, at, value)) + PLAIN) as binary:
-        assert (len(images_of(binary, 0)), len(images_of(binary, 1))) == (left, 2)
+def test_a_damaged_table_leaves_the_later_images_to_the_scan(at, origins):
+    with elfgpu_core.open(padded(patched(PLAIN, at, 1 << 40)) + PLAIN) as binary:
+        assert [image.origin for image in images_of(binary, 0)] == origins
+        assert digests(images_of(binary, 0)) == digests(images_of(binary, 1))
         (problem,) = binary.problems
         assert "is none" in problem.message
 

@@ -47,7 +47,8 @@ def test_a_damaged_offload_binary_spares_the_others():
     content = bytearray(fixture("offload.bin").read_bytes())
     content[4] = 9
     images, messages = salvaged(content)
-    assert (images, "version 9" in messages) == (["1/compute_80", "1/gfx942"], True)
+    assert images == ["0/@0x90/sm_90", "1/compute_80", "1/gfx942"]
+    assert "version 9" in messages
 
 
 @pytest.mark.small

@@ -7,7 +7,12 @@ from typing import TYPE_CHECKING
 
 from elfgpu_core.address import join
 from elfgpu_core.errors import FormatError
-from elfgpu_core.formats.amd.targets import RUNTIMES, code_object_version, target_of_file
+from elfgpu_core.formats.amd.targets import (
+    RUNTIMES,
+    code_object_version,
+    known_processor,
+    target_of_file,
+)
 from elfgpu_core.formats.elf.image import ElfImage
 from elfgpu_core.formats.elf.layouts import EM_AMDGPU
 from elfgpu_core.formats.elf.reader import Elf, machine_of
@@ -40,7 +45,11 @@ class CodeObject(ElfImage):
     def _read_kernels(self) -> Iterator[KernelFacts | str]:
         from elfgpu_core.formats.amd.code_object_kernels import read_kernels
 
-        return read_kernels(self.parse(self.span))
+        file = self.parse(self.span)
+        own = known_processor(file)
+        if own and self.target and self.target.processor != own:
+            yield f"its container says {self.target}, but its ELF header says {own}"
+        yield from read_kernels(file)
 
     def toolchain(self) -> Toolchain:
         file = self.parse(self.span).salvaged()

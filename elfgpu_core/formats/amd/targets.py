@@ -69,6 +69,12 @@ def target_of_isa(isa: notes.Isa) -> Target:
     return Target(_V2_TARGETS.get(name, name))
 
 
+def known_processor(file: Elf) -> str | None:
+    """Only where the flags settle it: v2 has other names for the same processors."""
+    is_settled = (code_object_version(file) or 0) > 2
+    return _processors().get(MACH.of(file.header.e_flags)) if is_settled else None
+
+
 def target_of_file(file: Elf) -> Target | None:
     e_flags, version = file.header.e_flags, code_object_version(file)
     mach = MACH.of(e_flags) if MACH in flag_bits(e_flags, version) else 0

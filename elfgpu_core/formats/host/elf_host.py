@@ -50,6 +50,15 @@ class ElfHost(Host):
             sections.append(section._replace(is_table=_is_table(name, header.sh_type)))
         return sections[1:]
 
+    def _doubt(self) -> str | None:
+        header = self.elf.header
+        is_stripped = not (header.e_shoff or header.e_shnum or header.e_shstrndx)
+        if header.e_ehsize != self.elf.header_span.size:
+            return f"the ELF header is damaged: it states its own size as {header.e_ehsize}"
+        if not self.sections and not (is_stripped and header.e_phoff and header.e_phnum):
+            return "the ELF header is damaged: it leads to no section table"
+        return super()._doubt()
+
     def describe(self) -> str:
         header = self.elf.header
         kind = _FILE_TYPES.get(header.e_type, f"file of type {header.e_type}")

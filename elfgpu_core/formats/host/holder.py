@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from itertools import chain
 
-from elfgpu_core.model import Container, Embedded, Part
+from elfgpu_core.model import Container, Embedded, Part, Unit
 from elfgpu_core.node import Field, fact
 from elfgpu_core.text import byte_size
 
@@ -42,6 +42,19 @@ class Holder(Container):
     @property
     def label(self) -> str:
         return f"{self.title}  {byte_size(self.span.size)}"
+
+    def _doubt(self) -> str | None:
+        """An oddity of its headers. It counts as damage if it has left a container to the scan."""
+        return None
+
+    def _doubted(self, hits: Iterator[Part]) -> Iterator[Part]:
+        is_settled = bool(self.damage)
+        for hit in hits:
+            if not is_settled and isinstance(hit, Unit):
+                is_settled = True
+                if doubt := self._doubt():
+                    self.report(doubt)
+            yield hit
 
     def _size_field(self, term: str = "file.size") -> Field:
         return fact("size", self.span.size, term, f"{self.span.size:,} bytes")

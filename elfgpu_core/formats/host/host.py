@@ -2,24 +2,31 @@
 
 from __future__ import annotations
 
+from bisect import bisect_left
 from collections.abc import Iterable, Iterator
+from functools import partial
 from typing import NamedTuple
 
 from elfgpu_core.errors import FormatError
 from elfgpu_core.formats.host.holder import Holder
 from elfgpu_core.formats.host.sections import (
     BUNDLE_ENTRY_PREFIXES,
+    GPU_NAME_PIECES,
     GPU_SECTIONS,
     HIP_SECTIONS,
     KPACK_SECTIONS,
+    ORDINARY_SECTIONS,
     SMALLEST_HIT,
+    WRAPPER_SECTIONS,
     Claims,
     GpuSection,
     ScannedSection,
     Section,
 )
-from elfgpu_core.model import Damage, Embedded, Part
+from elfgpu_core.lazy import once
+from elfgpu_core.model import Damage, Embedded, Part, Unit
 from elfgpu_core.node import Field, Node, fact
+from elfgpu_core.span import Span
 
 
 class Symbol(NamedTuple):
@@ -56,6 +63,9 @@ class Host(Holder):
         # Without sections to go by, the scan is the only way to the images.
         self._is_charted = bool(self.sections) and not self.damage
         self._is_packed = any(section.name in KPACK_SECTIONS for section in self.sections)
+        self._has_loadable_section = any(
+            GPU_SECTIONS.get(section.name) == "loadable" for section in self.sections
+        )
 
     # What each format provides
 
@@ -119,11 +129,54 @@ class Host(Holder):
             for section in self.sections:
                 free = claims.claim(section.span)
                 if not section.is_table and sum(span.size for span in free) >= SMALLEST_HIT:
-                    yield ScannedSection(self.embed(section.step, section.span), section.name, free)
+                    found = self.embed(section.step, section.span)
+                    yield ScannedSection(found, section.name, free, partial(self._checked, section))
         from elfgpu_core.formats.host.scan import scan
 
         for span in claims.claim(self.span):
-            yield from scan(self, span)
+            hits = self._doubted(scan(self, span))
+            yield from hits if self.damage else self._with_strays_marked(hits)
+
+    def _doubt(self) -> str | None:
+        for section in self.sections:
+            if not (section.name and section.name.isascii() and section.name.isprintable()):
+                return f"the section table is damaged: section {section.number} has no proper name"
+        return None
+
+    def _checked(self, section: Section, hits: Iterator[Part]) -> Iterator[Part]:
+        if section.name in ORDINARY_SECTIONS:
+            return hits  # a linker script may merge the GPU sections into one of these
+        hits = self._doubted(hits)
+        # Spares the libraries that keep unregistered code in a section of their own.
+        if self._has_loadable_section and not GPU_NAME_PIECES.search(section.name):
+            return hits
+        return self._with_strays_marked(hits)
+
+    def _with_strays_marked(self, hits: Iterator[Part]) -> Iterator[Part]:
+        """What the program registers belongs in a GPU section, whose header must then be wrong."""
+        for hit in hits:
+            if isinstance(hit, Unit) and self._registered_in(hit.span.clip(0, 1)) is not None:
+                self.report(
+                    f"the program registers a {hit.kind} that no GPU section holds: "
+                    "the name or place of that section is damaged"
+                )
+            yield hit
+
+    @once
+    def _registered(self) -> list[int]:
+        """Read only where something is amiss, since it can take a walk of all relocations."""
+        from elfgpu_core.formats.host.wrappers import Wrappers
+
+        tables = {s.name: s for s in self.sections if s.name in WRAPPER_SECTIONS}.values()
+        try:
+            return sorted(at for s in tables for at in Wrappers(self, s).offsets())
+        except FormatError:
+            return []  # the section's own node shows the damage
+
+    def _registered_in(self, span: Span) -> int | None:
+        offsets = self._registered
+        index = bisect_left(offsets, span.start)
+        return offsets[index] if index < len(offsets) and offsets[index] < span.end else None
 
     def _declared(self, claims: Claims) -> Iterator[Part]:
         order = list(GPU_SECTIONS)
@@ -134,7 +187,8 @@ class Host(Holder):
             if free := claims.claim(section.span):
                 is_unlinked = self.is_object and section.name.startswith(".llvm")
                 origin = "relocatable" if is_unlinked else GPU_SECTIONS[section.name]
-                yield GpuSection(self.embed(section.step, free[0], origin), section.name)
+                found = self.embed(section.step, free[0], origin)
+                yield GpuSection(found, section.name, self._registered_in)
         for section in self.sections:
             is_entry = section.name.startswith(BUNDLE_ENTRY_PREFIXES) and section.span.size > 1
             if (is_entry or section.name in KPACK_SECTIONS) and claims.claim(section.span):

@@ -62,6 +62,9 @@ class PeHost(CoffHost):
     def relocated(self, section: Section) -> dict[int, Referent]:
         return {}  # its pointers are right as they are for the preferred image base
 
+    def _doubt(self) -> str | None:
+        return super()._doubt() if self.sections else "the PE header is damaged: it has no sections"
+
     def describe(self) -> str:
         kind = "library" if self.header.characteristics & coff.IS_LIBRARY else "executable"
         return f"PE {kind}, {coff.MACHINES.get(self.header.machine, hex(self.header.machine))}"

@@ -6,6 +6,7 @@ from elfgpu_core.errors import cause_of
 from elfgpu_core.formats.host.holder import Holder
 from elfgpu_core.model import Damage, Part
 from elfgpu_core.node import Field, Node, fact, with_gaps
+from elfgpu_core.span import Span
 
 
 class Run(Holder):
@@ -14,14 +15,23 @@ class Run(Holder):
     kind = "containers"
 
     def _walk(self) -> Iterator[Part]:
-        index, at = 0, self.span.skip_zeros()
-        while at < self.span.size:
+        index, end, at = 0, 0, self.span.skip_zeros()
+        while True:
+            if at > end and (lost := self._lost_in(self.span.sub(end, at - end))):
+                yield lost
+            if at >= self.span.size:
+                return
             self.session.progress(f"Reading {self.title}", at, self.span.size)
             part = self._part_at(index, at)
             yield part
-            if isinstance(part, Damage):
+            if part.damage:
                 self.input.count_false_start(part.span.end)
-            index, at = index + 1, self.span.skip_zeros(at + part.span.size)
+            index, end = index + 1, at + part.span.size
+            at = self.span.skip_zeros(end)
+
+    def _lost_in(self, zeros: Span) -> Damage | None:
+        """Zeros pass for padding, unless something else says that a container was there."""
+        return None
 
     def _part_at(self, index: int, at: int) -> Part:
         registry, rest = self.session.registry, self.span.sub(at)
@@ -31,7 +41,13 @@ class Run(Holder):
             cause = f"no container at offset {rest.start:#x}, but {rest.peek(0, 8).hex(' ')}"
         except Exception as error:
             cause = cause_of(error)
-        return Damage(self.embed(index, rest.sub(0, registry.next_unit(rest, 1))), cause)
+        span = rest.sub(0, registry.next_unit(rest, 1))
+        if self.depth > self.session.limits.depth:
+            return Damage(self.embed(index, span), cause)
+        if remains := registry.open_remains(self.embed(index, span)):
+            remains.damage = (cause, *remains.damage)
+            return remains
+        return self.salvaged(span, cause, index)
 
     def _fields(self) -> Iterator[Field]:
         yield self._size_field("containers.size")

@@ -2,14 +2,15 @@
 
 from __future__ import annotations
 
+import re
 from bisect import bisect_right
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 from elfgpu_core.formats.host.holder import Holder
 from elfgpu_core.formats.host.run import Run
-from elfgpu_core.model import Embedded, Part
-from elfgpu_core.span import Span
+from elfgpu_core.model import Damage, Embedded, Part
+from elfgpu_core.span import Span, align
 
 # In the order that cuobjdump reads them, with the origin of their images. PE cuts names to eight.
 GPU_SECTIONS = {
@@ -22,12 +23,18 @@ GPU_SECTIONS = {
     ".llvm.offloading": "loadable",
     ".llvm.of": "loadable",
 }
+GPU_NAME_PIECES = re.compile("nv_|hip_|_fat|_rel|fatbin")
 HIP_SECTIONS = (".hip_fatbin", ".hip_fat")
 KPACK_SECTIONS = (".rocm_kpack_ref", ".kpackrf")
 WRAPPER_SECTIONS = (".nvFatBinSegment", ".nvFatBi", ".hipFatBinSegment", ".hipFatB")
 # Those of SYCL hold code for other vendors, or many images in a row: the scan suits them better.
 BUNDLE_ENTRY_PREFIXES = tuple(f"__CLANG_OFFLOAD_BUNDLE__{k}" for k in ("hip", "cuda", "openmp"))
 SMALLEST_HIT = 48
+_BUNDLE_BOUNDARY = 4096
+ORDINARY_SECTIONS = (".text", ".rodata", ".rdata", ".data", ".lrodata", ".ldata", ".data.rel.ro")
+
+# The first offset in these bytes at which a wrapper says that a container starts.
+Registered = Callable[[Span], int | None]
 
 
 class Section(NamedTuple):
@@ -70,13 +77,22 @@ class Claims:
 class GpuSection(Run):
     kind = "section"
 
-    def __init__(self, found: Embedded, name: str) -> None:
+    def __init__(self, found: Embedded, name: str, registered: Registered) -> None:
         super().__init__(found)
         self._section_name = name
+        self._registered = registered
 
     @property
     def section(self) -> str:
         return self._section_name
+
+    def _lost_in(self, zeros: Span) -> Damage | None:
+        boundary = _BUNDLE_BOUNDARY if self._section_name in HIP_SECTIONS else 1
+        first = self.span.start + align(zeros.start - self.span.start, boundary)
+        if first + SMALLEST_HIT > zeros.end or (at := self._registered(zeros)) is None:
+            return None
+        message = f"the program registers a container at offset {at:#x}, but there are only zeros"
+        return self.damaged(zeros.sub(at - zeros.start), message)
 
 
 class ScannedSection(Holder):
@@ -84,8 +100,15 @@ class ScannedSection(Holder):
 
     kind = "section"
 
-    def __init__(self, found: Embedded, name: str, unclaimed: list[Span]) -> None:
+    def __init__(
+        self,
+        found: Embedded,
+        name: str,
+        unclaimed: list[Span],
+        checked: Callable[[Iterator[Part]], Iterator[Part]],
+    ) -> None:
         super().__init__(found)
+        self._checked = checked
         self._section_name = name
         self._unclaimed = unclaimed
 
@@ -96,5 +119,4 @@ class ScannedSection(Holder):
     def _walk(self) -> Iterator[Part]:
         from elfgpu_core.formats.host.scan import scan
 
-        for span in self._unclaimed:
-            yield from scan(self, span)
+        return self._checked(hit for span in self._unclaimed for hit in scan(self, span))

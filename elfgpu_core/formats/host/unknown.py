@@ -42,7 +42,12 @@ class UnknownFile(Holder):
     def _walk(self) -> Iterator[Part]:
         from elfgpu_core.formats.host.scan import scan
 
-        return scan(self, self.span) if self._is_scanned else iter(())
+        return self._doubted(scan(self, self.span)) if self._is_scanned else iter(())
+
+    def _doubt(self) -> str | None:
+        from elfgpu_core.formats.host.lost_header import lost_header
+
+        return lost_header(self.span)
 
     @property
     def refusal(self) -> str:

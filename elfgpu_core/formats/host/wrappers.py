@@ -14,8 +14,8 @@ from elfgpu_core.lazy import once
 from elfgpu_core.node import Field, Node, with_gaps
 from elfgpu_core.span import Span
 
-_CUDA, _KPACK = 0x466243B1, 0x4B504948
-_RUNTIME = named({_CUDA: "CUDA", 0x48495046: "HIP", _KPACK: "HIP with kpack"})
+_CUDA, _HIP, _KPACK = 0x466243B1, 0x48495046, 0x4B504948
+_RUNTIME = named({_CUDA: "CUDA", _HIP: "HIP", _KPACK: "HIP with kpack"})
 _CUDA_VERSION = named({1: "plain", 2: "device-linked"})
 
 
@@ -43,22 +43,36 @@ class Wrappers:
         return with_gaps(self._section.span, self._records(), "Padding")
 
     def _records(self) -> Iterator[Node]:
-        table, layout = self._section.span, self._layout
-        index, at = 0, table.skip_zeros()
-        while at + layout.size <= table.size:
-            span = layout.span(table, at)
+        layout = self._layout
+        for index, span in enumerate(self._spans()):
             label = f"{index}  {_RUNTIME(layout.read(span).magic)} wrapper"
             yield Node(index, label, layout.term, span, fields=partial(self._fields, span))
-            index, at = index + 1, table.skip_zeros(at + layout.size)
+
+    def _spans(self) -> Iterator[Span]:
+        table, layout = self._section.span, self._layout
+        at = table.skip_zeros()
+        while at + layout.size <= table.size:
+            yield layout.span(table, at)
+            at = table.skip_zeros(at + layout.size)
+
+    def offsets(self) -> Iterator[int]:
+        """Where in the file the containers are that it registers."""
+        for span in self._spans():
+            is_known = self._layout.read(span).magic in (_CUDA, _HIP)
+            if is_known and (offset := self._referent(span).offset) is not None:
+                yield offset
+
+    def _referent(self, span: Span) -> Referent:
+        place = self._layout.member_span(span, "container").start - self._section.span.start
+        address = self._layout.read(span).container
+        return self._relocated.get(place) or Referent(self._host.offset_of(address))
 
     @once
     def _relocated(self) -> dict[int, Referent]:
         return self._host.relocated(self._section)
 
     def _fields(self, span: Span) -> Iterator[Field]:
-        wrapper = self._layout.read(span)
-        place = self._layout.member_span(span, "container").start - self._section.span.start
-        referent = self._relocated.get(place) or Referent(self._host.offset_of(wrapper.container))
+        wrapper, referent = self._layout.read(span), self._referent(span)
         part = None if referent.offset is None else self._host.part_at(referent.offset)
         texts = {}
         if part:

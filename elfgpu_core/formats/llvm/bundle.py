@@ -1,16 +1,18 @@
 """An offload bundle: the images of one HIP translation unit, plain or compressed."""
 
 from collections.abc import Iterator
+from contextlib import suppress
 
 from elfgpu_core.address import escape
-from elfgpu_core.compression import Packing, Unpacked, stream_length, unpack_start
+from elfgpu_core.compression import Packing, Unpacked, stated_zstd_size, stream_length, unpack_start
 from elfgpu_core.errors import FormatError, LimitError
+from elfgpu_core.formats.elf.reader import Elf
 from elfgpu_core.formats.llvm import bundle_ids
 from elfgpu_core.formats.llvm import bundle_layouts as layouts
 from elfgpu_core.formats.llvm.bundle_table import Entry, Table, measure, read_table
 from elfgpu_core.lazy import once
-from elfgpu_core.model import Embedded, Image, Part, Unit
-from elfgpu_core.node import Node
+from elfgpu_core.model import Container, Embedded, Image, Part, Unit
+from elfgpu_core.node import Node, unclaimed
 from elfgpu_core.session import HEAD_BYTES, Format
 from elfgpu_core.span import Span
 
@@ -51,7 +53,15 @@ class Bundle(Unit):
             except FormatError as error:
                 yield self.damaged(entry.span, f"{entry.id}: {error}")
         if self.table.failure:
-            yield self.damaged(self.plain.clip(self.table.end, 0), self.table.failure)
+            yield from self._unlisted(self.table.failure)
+
+    def _unlisted(self, failure: str) -> Iterator[Part]:
+        """The images whose entries are lost lie in the bytes that the other entries leave out."""
+        plain, end = self.plain, self.table.end
+        listed = (plain.clip(entry.header.offset, entry.header.size) for entry in self.entries)
+        parts = (self.salvaged(span, failure) for span in unclaimed(plain.sub(end), listed))
+        wrecks = [part for part in parts if isinstance(part, Container)]
+        yield from wrecks or [self.damaged(plain.clip(end, 0), failure)]
 
     def _image(self, index: int, entry: Entry) -> Image:
         registry = self.session.registry
@@ -62,10 +72,23 @@ class Bundle(Unit):
         kind = kind or registry.image_kind(content.peek(0, HEAD_BYTES))
         if kind == "unknown":
             kind = bundle_ids.stated_kind(entry.id) or kind
-        target = bundle_ids.target_of(entry.id)
+        is_sound = bundle_ids.is_well_formed(entry.id)
+        target = bundle_ids.target_of(entry.id) if is_sound else None
+        if target is None and not content.size:
+            raise FormatError("the entry is neither the host's nor names a target, and is empty")
+        if target is None and kind == "code-object":
+            with suppress(FormatError):  # reading its kernels reports it
+                target = registry.image_class(kind).target_of(content)
         found = self.embed(escape(target or entry.id) or index, content)
         image = registry.image_class(kind)(found, target, self.packing)
         image.entry_address = f"entries/{index}"
+        if not is_sound:
+            image.damage = (f"entry {index} has the id {entry.id}, which is malformed",)
+        elif kind == "code-object" and not self.packing:
+            try:
+                Elf(content).section_table  # noqa: B018 - it comes last, so it tests the size
+            except FormatError as error:
+                image.damage = (str(error),)
         return image
 
     def _children(self) -> Iterator[Node]:
@@ -92,12 +115,21 @@ class CompressedBundle(Bundle):
         self.sizes_layout = layout
         stated = None if start.version == 1 else sizes.total_size - self.header_span.size
         data = rest.sub(self.header_span.size)
-        stored, size = self._stream(data, codec, stated, sizes.unpacked_size, place)
+        size = self._unpacked_size(data, codec, sizes.unpacked_size, place)
+        stored, size = self._stream(data, codec, stated, size, place)
         stream = Unpacked(stored, codec, size, self.session.limits, "decompressed bundle")
         stream.keep_start(_TABLE_BYTES)
         self.span = rest.sub(0, self.header_span.size + stored.size)
         self.plain = stream.span
         self.packing = Packing(codec, stored, shared=True)
+
+    def _unpacked_size(self, data: Span, codec: str, stated: int, place: str) -> int:
+        """A zstd frame states it too, and the decoder goes by that."""
+        with suppress(FormatError):  # unpacking reports it
+            if codec == "zstd" and (size := stated_zstd_size(data)) not in (None, stated):
+                self.damage += (f"{place} unpacks to {stated:,} bytes, but its frame to {size:,}",)
+                return size or 0
+        return stated
 
     def _stream(
         self, data: Span, codec: str, stated: int | None, size: int, place: str
@@ -119,10 +151,10 @@ class CompressedBundle(Bundle):
                 cause = f"{place} is cut short: {there:,} of its {size:,} bytes can be unpacked"
                 if there < layouts.HEADER.size:
                     raise FormatError(cause)
-                self.damage = (cause,)
+                self.damage += (cause,)
             return data, there
         if stated is not None and not (fits and length < stated <= data.skip_zeros(length)):
-            self.damage = (
+            self.damage += (
                 f"{place} states {stated:,} bytes of data, but its stream has {length:,}",
             )
         return data.sub(0, length), size

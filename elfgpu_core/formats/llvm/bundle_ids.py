@@ -7,6 +7,12 @@ from elfgpu_core.target import Target
 # Target ids hold dashes themselves, so the cut is at the first of these, never at the last dash.
 _TARGET = re.compile(r"-((?:gfx|amdgcnspirv|sm_\d).*)", re.DOTALL)
 _START = re.compile(r"[a-z]\w*-\w+-")
+_WELL_FORMED = re.compile(r"[a-z]\w*-[\w.+-]+(:\w[\w-]*[+-])*", re.ASCII)
+_BAD_PROCESSOR = re.compile(r"-gfx(?!\d[0-9a-f]*\b)")
+
+
+def is_well_formed(entry_id: str) -> bool:
+    return bool(_WELL_FORMED.fullmatch(entry_id)) and not _BAD_PROCESSOR.search(entry_id)
 
 
 def is_id(text: str) -> bool:

@@ -10,6 +10,7 @@ from elfgpu_core.formats.elf.layouts import EM_CUDA
 from elfgpu_core.formats.elf.reader import machine_of
 from elfgpu_core.formats.nvidia.cubin_elf import CubinElf
 from elfgpu_core.formats.nvidia.cubin_kernels import KernelReader, code_of_kernels
+from elfgpu_core.formats.nvidia.fatbin_layouts import POSSIBLE_SMS
 from elfgpu_core.formats.nvidia.notes import toolkit_name
 from elfgpu_core.model import KernelFacts, Toolchain
 from elfgpu_core.model.image import Code
@@ -31,7 +32,10 @@ class Cubin(ElfImage):
 
     @classmethod
     def target_of(cls, content: Span) -> Target:
-        return cls.parse(content).target
+        file = cls.parse(content)
+        if file.sm not in POSSIBLE_SMS:
+            raise FormatError(f"the ELF header is for SM {file.sm}, which no GPU can be")
+        return file.target
 
     def _read_kernels(self) -> Iterator[KernelFacts | str]:
         file = self.parse(self.span.loaded())

@@ -69,14 +69,20 @@ class KernelReader:
         if not self._is_linked:
             self._callees = _callees(file)
         names = file.strings(table.sh_link)
+        others = self._info.keys() - {0}
         for index, name_at, section in _entry_symbols(file, table):
             name = c_string(names, name_at)
             try:
                 text = file.extended_index(index) if section == elf.SHN_XINDEX else section
+                others.discard(text)
                 yield self._kernel(name, index, text)
             except FormatError as error:
                 yield f"kernel {name}: {error}"
                 yield KernelFacts(name, self._registers.get(index), symbol_index=index)
+        for text in sorted(others):
+            if any(self._records(text, (records.PARAM_CBANK,))):
+                yield f"section {text} holds a kernel, but the symbol table has none there"
+                break
 
     def _records(self, text: int, only: Container[int]) -> Iterator[records.Record]:
         start, end = self._info.get(text, (0, 0))

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 from typing import NamedTuple
 
 from elfgpu_core.errors import FormatError
@@ -10,12 +11,11 @@ from elfgpu_core.formats.nvidia.fatbin_layouts import ENTRY, HEADER, MEMBER_TABL
 from elfgpu_core.span import Span, align, decode
 from elfgpu_core.target import Target
 
-_CONTAINER_START = fatbin.MAGIC + b"\x01\x00\x10\x00"
-# A known kind, the version, a small header size and a payload below 4 GiB; or the next container.
-_RESUME = re.compile(
-    rb"(?:[\x01\x02\x08\x10\x40\x80]\0|\0\x01)\x01\x01..\0\0....\0\0\0\0|"
-    + re.escape(_CONTAINER_START),
-    re.DOTALL,
+_MAGIC = re.compile(re.escape(fatbin.MAGIC))
+_CONTAINER_START = re.compile(re.escape(fatbin.MAGIC + b"\x01\x00\x10\x00"))
+# A known kind, the version, a small header size and a payload below 4 GiB.
+_ENTRY_START = re.compile(
+    rb"(?:[\x01\x02\x08\x10\x40\x80]\0|\0\x01)\x01\x01..\0\0....\0\0\0\0", re.DOTALL
 )
 
 
@@ -40,8 +40,11 @@ class Entry(NamedTuple):
         return "zstd" if fatbin.ZSTD.of(flags) else "lz4" if fatbin.LZ4.of(flags) else None
 
     @property
-    def target(self) -> Target:
+    def target(self) -> Target | None:
+        """None if no GPU could have its number."""
         header = self.header
+        if header.sm not in fatbin.POSSIBLE_SMS:
+            return None
         prefixes = {fatbin.PTX: "compute", 0x40: "compute", fatbin.LTO_IR: "lto"}
         suffix = "a" if fatbin.ARCH_SPECIFIC.of(header.flags) else ""
         suffix = suffix or ("f" if fatbin.FAMILY_SPECIFIC.of(header.flags) else "")
@@ -98,40 +101,79 @@ class Chain(NamedTuple):
 
 def _read_entry(container: Span, at: int) -> Entry:
     header = ENTRY.read(container, at)
-    place = f"the entry at offset {container.start + at:#x}"
     if header.version != fatbin.ENTRY_VERSION:
-        raise FormatError(f"{place} has version {header.version:#x}, not 0x101")
-    if header.header_size < ENTRY.size:
-        raise FormatError(f"{place} states a header of only {header.header_size} bytes")
-    span = container.sub(at, header.header_size + header.payload_size, "the entry")
-    return Entry(span, header, header.header_size)
+        fault = f"has version {header.version:#x}, not 0x101"
+    elif header.header_size < ENTRY.size:
+        fault = f"states a header of only {header.header_size} bytes"
+    else:
+        span = container.sub(at, header.header_size + header.payload_size, "the entry")
+        return Entry(span, header, header.header_size)
+    raise FormatError(f"the entry at offset {container.start + at:#x} {fault}")
+
+
+def _next_entry(data: Span, at: int) -> int:
+    """Where the next whole entry starts, or else the size of `data`."""
+    while (at := data.search(_ENTRY_START, at)) < data.size:
+        with suppress(FormatError):
+            return _read_entry(data, at).span.start - data.start
+        at += 1
+    return at
+
+
+def recovered_entries(data: Span, at: int) -> list[Entry | BadEntry]:
+    """From `at` to the end of `data`, where no size can be trusted until the next entry agrees."""
+    entries: list[Entry | BadEntry] = []
+    while data.skip_zeros(at) < data.size:
+        try:
+            entries.append(_read_entry(data, at))
+        except FormatError as error:
+            cause = str(error)
+            if entries and isinstance(last := entries[-1], Entry):
+                start = last.span.start - data.start
+                if _next_entry(data, start + 1) < at:
+                    cause = f"the entry at offset {last.span.start:#x} runs into the next one"
+                    at = start
+                    entries.pop()
+            entries.append(BadEntry(data.sub(at, _next_entry(data, at + 1) - at), cause))
+        at += entries[-1].span.size
+    return entries
+
+
+def _recovered_chain(rest: Span, stated: int, reached: int) -> list[Entry | BadEntry]:
+    """The stated size may be what is wrong, so this goes by where the next container starts."""
+    end = rest.clip(0, stated).search(_CONTAINER_START, reached)
+    if end == stated:
+        end = rest.search(_MAGIC, max(stated - HEADER.size, reached))  # one may straddle it
+    entries = recovered_entries(rest.sub(0, end), HEADER.size)
+    if entries and isinstance(last := entries[-1], BadEntry):
+        # Past the stated end, only a whole entry shows that bytes belong to this container.
+        inside = last.span.clip(0, rest.start + stated - last.span.start)
+        entries[-1:] = [last._replace(span=inside)] if inside.size else []
+    return entries
 
 
 def read_chain(rest: Span) -> Chain:
     """The entries of the container that starts `rest`."""
     header = HEADER.read(rest)
     stated = HEADER.size + header.entries_size
-    damage = []
+    place, damage = f"the container at offset {rest.start:#x}", []
     if header.version != 1 or header.header_size != HEADER.size:
         damage.append(
-            f"the container at offset {rest.start:#x} has version {header.version} and a header "
+            f"{place} has version {header.version} and a header "
             f"of {header.header_size} bytes, where only 1 and 16 are known"
         )
-    span = rest.clip(0, stated)
+    span, at = rest.clip(0, stated), HEADER.size
     entries: list[Entry | BadEntry] = []
-    at = HEADER.size
-    while at < span.size:
-        try:
+    with suppress(FormatError):
+        while at < span.size:
             entries.append(_read_entry(span, at))
-        except FormatError as error:
-            if span.peek(span.skip_zeros(at), len(_CONTAINER_START)) in (_CONTAINER_START, b""):
-                break
-            end = span.search(_RESUME, at + 1)
-            entries.append(BadEntry(span.sub(at, end - at), str(error)))
-        at += entries[-1].span.size
+            at += entries[-1].span.size
+    is_whole = at == stated and (entries or not _ENTRY_START.match(rest.peek(at, ENTRY.size)))
+    if damage or not is_whole:
+        # The last entry that seemed whole may have swallowed the start of the next container.
+        trusted = entries[-1].span.start - rest.start if entries else at
+        entries = _recovered_chain(rest, stated, trusted)
+        at = entries[-1].span.end - rest.start if entries else HEADER.size
     if at != stated:
-        damage.append(
-            f"the container at offset {rest.start:#x} states {stated:,} bytes, "
-            f"but its entries end after {at:,}"
-        )
+        damage.append(f"{place} states {stated:,} bytes, but its entries end after {at:,}")
     return Chain(rest.sub(0, at), entries, tuple(damage))

@@ -8,6 +8,8 @@ MAGIC = b"\x50\xed\x55\xba"
 ENTRY_VERSION = 0x0101
 PTX, ELF, LTO_IR, CONCATENATED = 1, 2, 8, 0x100
 
+POSSIBLE_SMS = range(10, 1000)
+
 ENTRY_KINDS = {
     PTX: "PTX",
     ELF: "ELF",

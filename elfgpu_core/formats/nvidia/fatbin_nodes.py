@@ -33,12 +33,13 @@ _ZERO_MEANS = {
 
 
 def structure_nodes(fatbin: Fatbin) -> Iterator[Node]:
-    header = HEADER.span(fatbin.span)
-    links = {"entries_size": join(fatbin.address, "entries")}
-    fields = partial(HEADER.fields, header, links=links)
-    yield Node("header", "Container header", HEADER.term, header, fields=fields)
+    entries = fatbin.span
+    if fatbin.has_header:
+        header, entries = HEADER.span(fatbin.span), fatbin.span.sub(HEADER.size)
+        links = {"entries_size": join(fatbin.address, "entries")}
+        fields = partial(HEADER.fields, header, links=links)
+        yield Node("header", "Container header", HEADER.term, header, fields=fields)
     label = f"Entry headers ({len(fatbin.entries):,})"
-    entries = fatbin.span.sub(header.size)
     yield Node("entries", label, "fatbin.entries", entries, children=partial(_entries, fatbin))
 
 
