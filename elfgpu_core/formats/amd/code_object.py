@@ -17,8 +17,8 @@ from elfgpu_core.formats.elf.image import ElfImage
 from elfgpu_core.formats.elf.layouts import EM_AMDGPU
 from elfgpu_core.formats.elf.reader import Elf, machine_of
 from elfgpu_core.model import KernelFacts, Toolchain
-from elfgpu_core.node import Field, fact
 from elfgpu_core.model.names import ATTRIBUTE, Named, Probe
+from elfgpu_core.node import Field, fact
 from elfgpu_core.session import Format
 from elfgpu_core.span import Span, decode
 from elfgpu_core.target import Target

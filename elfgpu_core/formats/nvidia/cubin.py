@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
+from elfgpu_core.errors import FormatError
 from elfgpu_core.formats.elf.image import ElfImage
 from elfgpu_core.formats.elf.layouts import EM_CUDA
 from elfgpu_core.formats.elf.reader import machine_of
