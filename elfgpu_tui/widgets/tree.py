@@ -55,15 +55,21 @@ class TreePane(Lines):
     def current(self) -> Item | None:
         return self._rows[self.cursor] if self._rows else None
 
-    def rebuild(self) -> None:
-        """Lists the visible rows again, with the cursor on the same item."""
+    def rebuild(self, keep: Item | None = None) -> None:
+        """Lists the visible rows again, with the cursor on `keep`, or else on the same item."""
         if not self._roots:
             return
-        current, self._rows = self.current, list(_visible(self._roots[self.by_target]))
+        root, keep = self._roots[self.by_target], keep or self.current
+        self._rows = list(_visible(root))
+        if keep and keep not in self._rows:  # siblings that came in may have folded it away
+            ancestor = keep.parent
+            while ancestor:
+                ancestor.expanded, ancestor = True, ancestor.parent
+            self._rows = list(_visible(root))
         self.set_count(len(self._rows))
-        if current in self._rows:
-            self.cursor = self._rows.index(current)
-        elif current:
+        if keep in self._rows:
+            self.cursor = self._rows.index(keep)
+        elif keep:
             self.moved()
 
     # Drawing
@@ -203,11 +209,8 @@ class TreePane(Lines):
         for item in path[:-1]:
             self.open_item(item)
             item.arrange()
-        ancestor = path[-1].parent
-        while ancestor:
-            ancestor.expanded, ancestor = True, ancestor.parent
-        self.rebuild()
-        self.put_cursor(self._rows.index(path[-1]), jump=True)
+        self.rebuild(keep=path[-1])
+        self.put_cursor(self.cursor, jump=True)
 
 
 def _visible(item: Item) -> Iterator[Item]:

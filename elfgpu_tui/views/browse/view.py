@@ -1,39 +1,32 @@
-"""The Browse view. One selection drives the tree, the attributes, the glossary and the bytes."""
+"""The Browse view's panes, and its actions."""
 
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING
 
 from textual.app import ComposeResult
 from textual.containers import Vertical
 from textual.widget import Widget
 
-from elfgpu_core import Error, Field, Image, Node, UsageError
-from elfgpu_core.span import Span
+from elfgpu_core import Field, Image, Node, UsageError
 from elfgpu_tui.jobs import Job
 from elfgpu_tui.rows import Place
-from elfgpu_tui.views.code_control import CodeControl
-from elfgpu_tui.views.locate import field_at, node_at
-from elfgpu_tui.views.searches import Searches
+from elfgpu_tui.views.browse.code_control import CodeControl
+from elfgpu_tui.views.browse.searches import Searches
+from elfgpu_tui.views.browse.selection import Selection
 from elfgpu_tui.views.view import Chooser, Hint, View
 from elfgpu_tui.widgets.about import AboutPane
-from elfgpu_tui.widgets.attributes import AttributePane, bytes_of, field_roles
+from elfgpu_tui.widgets.attributes import AttributePane
 from elfgpu_tui.widgets.code import CodePane
 from elfgpu_tui.widgets.hex import HexPane
 from elfgpu_tui.widgets.tree import TreePane
-from elfgpu_tui.widgets.tree_items import Folder, Item, NodeItem
+from elfgpu_tui.widgets.tree_items import NodeItem
 
 if TYPE_CHECKING:
     from elfgpu_tui.app import Explorer
 
 _MOST_BYTES_COPIED = 1 << 16
-
-
-class Selected(NamedTuple):
-    item: Item
-    node: Node
-    extent: Span  # the node's bytes, or an image's stored bytes where it can't be unpacked
 
 
 class BrowseView(View):
@@ -47,10 +40,13 @@ class BrowseView(View):
         self._details = Vertical(self.attributes, self.code, self.about, self.hex, id="details")
         self.searches = Searches(self)
         self.code_control = CodeControl(self)
-        self.selected: Selected | None = None
-        self.nodes.moved, self.nodes.chosen = self._select, self._choose_item
-        self.attributes.moved, self.attributes.chosen = self._show_field, self._follow_link
-        self.hex.moved, self.code.moved = self._select_byte, self._show_instruction
+        self.selection = Selection(self)
+        self.nodes.moved, self.nodes.chosen = self.selection.select, self._choose_item
+        self.attributes.moved, self.attributes.chosen = self.selection.show_field, self._follow_link
+        self.hex.moved, self.code.moved = (
+            self.selection.select_byte,
+            self.selection.show_instruction,
+        )
 
     def compose(self) -> ComposeResult:
         yield self.nodes
@@ -73,10 +69,10 @@ class BrowseView(View):
         was = self.active
         super().activate(pane)
         if was is not self.active and self.active in (self.nodes, self.attributes):
-            self._show_field()
+            self.selection.show_field()
 
     def opened(self) -> None:
-        self.selected, self.searches = None, Searches(self)
+        self.selection.current, self.searches = None, Searches(self)
         self.code.show(None)
         self.attributes.show(())
         self.hex.show(None)
@@ -88,113 +84,10 @@ class BrowseView(View):
             tree.group(False)
         tree.rebuild()
         if tree.current and not isinstance(tree.current, NodeItem) and self.active is tree:
-            self._select()
+            self.selection.select()
 
     def marks_changed(self) -> None:
         self.nodes.refresh()
-
-    # The selection
-
-    def _select(self, then: Callable[[], object] | None = None) -> None:
-        """`then` takes the place of moving the hex pane to the node."""
-        item = self.nodes.current
-        if item is None:
-            return
-        if self.selected and item is not self.selected.item:
-            self.code_control.close()
-
-        def work(job: Job) -> Selected:
-            node = item.node
-            extent = node.span
-            for span in {span.source: span for span in map(bytes_of, node.fields) if span}.values():
-                self._preload(span)
-            if not self._preload(extent) and isinstance(node.part, Image):
-                extent = node.part.stored
-            return Selected(item, node, extent)
-
-        def done(selected: Selected) -> None:
-            self.selected = selected
-            self.attributes.show(selected.node.fields)
-            (then or self._show_field)()
-
-        self.attributes.empty_text = ""
-        self.jobs.start("select", work, done, title="Reading")
-        self.explorer.refresh_bars()
-
-    def _preload(self, span: Span) -> bool:
-        try:
-            self.hex.pages.load(span.source, span.start)
-        except Error:
-            return False
-        return True
-
-    def _show_field(self, move_hex: bool = True) -> None:
-        """The tree highlights a whole node, and the other panes one field of it."""
-        if self.selected is None:
-            return
-        node, extent = self.selected.node, self.selected.extent
-        field = None if self.active is self.nodes else self.attributes.current
-        span = bytes_of(field) if field else None
-        spans = zip(map(bytes_of, node.fields), field_roles(node.fields), strict=True)
-        coloured = [
-            (s, role) for (s, role), f in zip(spans, node.fields, strict=True) if s and not f.bits
-        ]
-        self.hex.show(span if span and span.source is not extent.source else extent, coloured)
-        self.hex.select(span, move_hex)
-        self.about.explain(node, field, field is not None and self.attributes.is_cut(field))
-        self.attributes.empty_text = (
-            "No fields." if node.is_leaf else "No fields: open it in the tree."
-        )
-        self.explorer.refresh_bars()
-
-    def _select_byte(self, keep: Span | None = None) -> None:
-        """`keep` stays highlighted, rather than the field."""
-        if self.selected is None or self.hex.source is None:
-            return
-        byte, near = self.hex.source.span.clip(self.hex.position, 1), self.selected.node
-        if self.code.code is not None and near.span.contains(byte):
-            self.code.put_cursor(self.code.code.index_of(byte.start), jump=True)
-            self.hex.select(keep or (self.code.current and self.code.current.span), move=False)
-            return
-
-        def pick_field() -> None:
-            index = field_at(self.attributes.fields, byte)
-            self.attributes.put_cursor(index or 0, jump=True)
-            self._show_field(move_hex=False)
-            if keep or index is None:
-                self.hex.select(keep, move=False)
-
-        def find(job: Job) -> Place | None:
-            start = near if isinstance(selected.item, NodeItem) else self._real_node(selected.item)
-            node = node_at(start, byte, job)
-            return Place(node.file, node.address) if node else None
-
-        selected = self.selected
-        if field_at(near.fields, byte, own_only=not near.is_leaf and not near.kernel) is not None:
-            self.jobs.cancel("reveal")
-            pick_field()
-        else:
-            self.nodes.reveal(find, lambda: self._select(pick_field))
-
-    def _real_node(self, item: Item) -> Node:
-        """The node in whose bytes a folder's or a target's lie."""
-        if isinstance(item, Folder) and isinstance(first := item.members[0], NodeItem):
-            return first.node
-        image = item.images[0] if item.images and item.parent else None
-        if image and image.parent:
-            return self.document.binary.node(image.parent.address, image.file)
-        return self.document.root
-
-    def show_bytes(self, span: Span) -> None:
-        self.hex.put_position(span.start, jump=True)
-        self.hex.select(span, move=False)
-        self.activate(self.hex)
-        self._select_byte(keep=span)
-
-    def _show_instruction(self) -> None:
-        if (line := self.code.current) and self.code.code:
-            self.hex.show(line.span or self.code.code.image.span.clip(self.hex.position, 0))
-            self.hex.select(line.span, move=line.span is not None)
 
     # Going places
 
@@ -210,12 +103,12 @@ class BrowseView(View):
             if place.field in names:
                 self.attributes.put_cursor(names.index(place.field), jump=True)
             self.activate(self.attributes if place.field in names else self.nodes)
-            self._show_field()
-            if then and self.selected:
-                then(self.selected.node)
+            self.selection.show_field()
+            if then and self.selection.current:
+                then(self.selection.current.node)
 
         self.code_control.close()
-        self.nodes.reveal(lambda job: place, lambda: self._select(arrived))
+        self.nodes.reveal(lambda job: place, lambda: self.selection.select(arrived))
 
     def go_to_offset(self, offset: int, is_relative: bool) -> None:
         source = self.hex.source
@@ -225,7 +118,7 @@ class BrowseView(View):
                 f"the {source.title} has {source.size:#x} bytes" if source else "no bytes are shown"
             )
             raise UsageError(f"offset {offset:#x} is out of range: {size}")
-        self.show_bytes(source.span.sub(offset, 1))
+        self.selection.show_bytes(source.span.sub(offset, 1))
 
     def _choose_item(self) -> None:
         item = self.nodes.current
@@ -236,10 +129,10 @@ class BrowseView(View):
 
     def _follow_link(self) -> None:
         field = self.attributes.current
-        if field is None or field.link is None or self.selected is None:
+        if field is None or field.link is None or self.selection.current is None:
             self.explorer.say("This field leads nowhere. Those that do have an arrow")
             return
-        place = Place(self.selected.node.file, field.link)
+        place = Place(self.selection.current.node.file, field.link)
         if field.instruction is None:
             self.explorer.go(place)
         else:
@@ -254,7 +147,7 @@ class BrowseView(View):
         place = self.place
         self.nodes.group(not self.nodes.by_target)
         if place:
-            self.nodes.reveal(lambda job: place, self._select, may_regroup=False)
+            self.nodes.reveal(lambda job: place, self.selection.select, may_regroup=False)
 
     def do_search(self) -> None:
         self.searches.ask()
@@ -339,7 +232,7 @@ class BrowseView(View):
                 ("y", "copy"),
                 ("e", "export"),
             ]
-        lineage = list(self.selected.node.lineage()) if self.selected else []
+        lineage = list(self.selection.current.node.lineage()) if self.selection.current else []
         to_code = [("d", "code")] * any(node.kernel or node.kind == "ptx" for node in lineage)
         if self.active is not self.nodes:
             follow = [("enter", "follow")] if field and field.link else []

@@ -16,7 +16,7 @@ from elfgpu_tui.rows import Piece, Place, vendor_role
 if TYPE_CHECKING:
     from elfgpu_core.analysis.search import Hit
     from elfgpu_tui.screens.choice import ChoiceScreen
-    from elfgpu_tui.views.browse import BrowseView
+    from elfgpu_tui.views.browse.view import BrowseView
 
 _MOST_HITS = 20_000
 _STEP = 1 << 22
@@ -150,7 +150,7 @@ class Searches:
     def _step_in_bytes(self, direction: int, start: int) -> None:
         def done(found: Span | None) -> None:
             if found:
-                self._view.show_bytes(found)
+                self._view.selection.show_bytes(found)
             else:
                 self._explorer.say(f"{self._bytes} is not in these bytes", is_error=True)
 

@@ -10,7 +10,7 @@ from elfgpu_tui.rows import Piece, bar
 from elfgpu_tui.widgets.code import Code, Instructions, PtxText
 
 if TYPE_CHECKING:
-    from elfgpu_tui.views.browse import BrowseView
+    from elfgpu_tui.views.browse.view import BrowseView
 
 
 def _subject(node: Node) -> Kernel | Image:
