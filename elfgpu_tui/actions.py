@@ -62,7 +62,7 @@ ACTIONS = {
         Action("ctrl+o", "ctrl+o", "pick_file", "Open another file"),
         Action("r", "r", "reload", "Reload the file, keeping the place"),
         Action("T", "T", "tour", "Take the guided tour of the demo"),
-        Action("ctrl+t", "ctrl+t", "switch_theme", "Switch between dark and light"),
+        Action("ctrl+t", "ctrl+t", "switch_theme", "Theme: switch between dark and light"),
         Action("question_mark", "?", "help", "Help"),
         Action("q", "q", "quit", "Quit"),
     ],

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from functools import partial
 from importlib import import_module
 from typing import ClassVar
@@ -15,7 +16,7 @@ from textual.command import Provider
 from textual.containers import Container
 from textual.widgets import Input
 
-from elfgpu_core import Error, Image, Node
+from elfgpu_core import Error, Image, Node, UsageError
 from elfgpu_core.inputs import Inputs
 from elfgpu_core.text import ellipsis, inert
 from elfgpu_tui import theme
@@ -23,7 +24,7 @@ from elfgpu_tui.actions import ALL_ACTIONS
 from elfgpu_tui.chrome import Chrome
 from elfgpu_tui.document import Document
 from elfgpu_tui.history import History, Visit
-from elfgpu_tui.jobs import Jobs
+from elfgpu_tui.jobs import Job, Jobs
 from elfgpu_tui.loader import Loader
 from elfgpu_tui.rows import Destination, KernelFilter, Place, TargetPlace
 from elfgpu_tui.tour import Tour
@@ -64,6 +65,7 @@ class Explorer(App[None]):
         self.jobs = Jobs(self.call_later, partial(self.say, is_error=True))
         self.document: Document | None = None
         self.history = History()
+        self._last_typed = ""
         self.chrome = Chrome(self)
         self.loader = Loader(self, source, Place(None, at) if at else None, scan)
         self.prompt = Prompt(self._focus_view, partial(self.say, is_error=True))
@@ -240,10 +242,10 @@ class Explorer(App[None]):
     def action_go_to(self) -> None:
         hint = "an address such as .nv_fatbin/0/sm_90, or an offset: 0x1f0, 496, +0x10"
         if self.document:
-            self.ask("Go to", hint, self._go_to_typed)
+            self.ask("Go to", hint, self._go_to_typed, self._last_typed)
 
     def _go_to_typed(self, typed: str) -> None:
-        typed = typed.strip("'\"`[] ")
+        self._last_typed = typed = typed.strip("'\"`[] ")
         if offset := _OFFSET.fullmatch(typed):
             sign, in_hex, with_suffix, decimal = offset.groups()
             digits = re.sub("[,_]", "", in_hex or with_suffix or decimal)[:20] or "0"
@@ -251,8 +253,23 @@ class Explorer(App[None]):
             self._bring_to_front(self.browse)
             self.browse.go_to_offset(int(sign + digits, 10 if decimal else 16), bool(sign))
         else:
-            place = self.browse.place
-            self.go(Place(place.file if place else None, typed))
+            self._go_to_address(typed)
+
+    def _go_to_address(self, typed: str) -> None:
+        """It counts from the file, or else from the selected node or one around that."""
+        assert self.document
+        binary, here = self.document.binary, self.browse.place or Place(None, ".")
+        steps = here.address.split("/")
+        nearby = ["/".join([*steps[:depth], typed]) for depth in range(len(steps), 0, -1)]
+
+        def find(job: Job) -> Place:
+            for address in (typed, *nearby):
+                with suppress(UsageError):
+                    return Place(here.file, binary.node(address, here.file).address)
+            node = binary.node(typed)  # in another file, or it raises with the cause
+            return Place(node.file, node.address)
+
+        self.jobs.start("reveal", find, self.go, title="Finding")
 
     def action_unmark(self) -> None:
         if self.document:

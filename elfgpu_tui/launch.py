@@ -54,15 +54,16 @@ def _take_over_standard_input() -> BinaryIO:
 
 
 def launch(paths: list[str], args: Namespace, report: Report) -> None:
-    for path in paths:
-        if path != "-" and not os.path.lexists(path):
-            raise InputError(f"{path}: no such file")
+    if paths and not any(path == "-" or os.path.lexists(path) for path in paths):
+        raise InputError(f"{', '.join(paths)}: no such file")
     piped = None if os.isatty(0) else _take_over_standard_input()
     inputs = [piped if path == "-" and piped else path for path in paths]
     document = run_explorer(inputs or None, args.at, args.scan)
     if document is None or not document.all_images_found.is_set():
         return
-    for problem in document.problems:
+    for unread in document.binary.unreadable:
+        report.fail(str(unread))
+    for problem in document.binary.problems:
         report.problem(problem)
     for pointer in document.binary.elsewhere:
         report.note(str(pointer))

@@ -6,7 +6,7 @@ import os
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
-from elfgpu_core import Image, InputError, UsageError
+from elfgpu_core import Image, InputError, Kernel, UsageError
 from elfgpu_core.inputs import Inputs
 from elfgpu_tui.document import Document
 from elfgpu_tui.history import History
@@ -35,6 +35,16 @@ def _nearest_existing(document: Document, place: Place) -> Place:
         except UsageError:
             place = Place(place.file, place.address.rpartition("/")[0])
     return place
+
+
+def _same_kernel(document: Document, place: Place, kernel: Kernel) -> Place:
+    """A rebuild numbers the kernels anew: the one of that name, or else its image."""
+    outer = _nearest_existing(document, Place(place.file, kernel.image.address))
+    image = document.binary.node(outer.address, outer.file).part
+    for new in image.kernels if isinstance(image, Image) else ():
+        if new.name == kernel.name:
+            return place._replace(address=new.address + place.address.removeprefix(kernel.address))
+    return outer
 
 
 class Loader:
@@ -81,11 +91,17 @@ class Loader:
             self._explorer.say("This did not come from a file, so it cannot be read again")
 
     def open(self, source: Inputs, at: Place | None = None, is_reload: bool = False) -> None:
-        explorer = self._explorer
+        explorer, selected = self._explorer, self._explorer.browse.selection.current
+        lineage = selected.node.lineage() if selected else ()
+        kernel = next((node.kernel for node in lineage if node.kernel), None)
 
         def work(job: Job) -> tuple[Document, Place | None]:
             document = Document(source, self._scan)
-            return document, _nearest_existing(document, at) if at and is_reload else at
+            if not at or not is_reload:
+                return document, at
+            return document, _nearest_existing(
+                document, _same_kernel(document, at, kernel) if kernel else at
+            )
 
         def failed(message: str) -> None:
             if explorer.document:
@@ -102,6 +118,9 @@ class Loader:
             self._adopt(result[0], is_reload)
             if result[1]:
                 explorer.browse.reveal(result[1])
+            if is_reload:
+                is_gone = at and result[1] and result[1].address.count("/") < at.address.count("/")
+                explorer.say("Reloaded" + "; what was selected is no longer there" * bool(is_gone))
 
         explorer.jobs.start("open", work, done, title="Opening", failed=failed)
 

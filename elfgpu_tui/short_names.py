@@ -23,10 +23,15 @@ class _Token(NamedTuple):
     is_scope: bool
 
 
-def _key(demangled: str) -> str:
-    """The function's own name first, since its namespace says the least."""
+def _leading(demangled: str) -> re.Match[str]:
     leading = _LEADING.match(demangled)
     assert leading
+    return leading
+
+
+def _key(demangled: str) -> str:
+    """The function's own name first, since its namespace says the least."""
+    leading = _leading(demangled)
     return f"{demangled[leading.end() : _LONGEST_NAME]} {leading[1]}"
 
 
@@ -46,17 +51,19 @@ class ShortNames:
         return self._shortened[demangled, width]
 
     def _shorten(self, demangled: str, width: int) -> str:
-        key = _key(demangled)
+        key, scope = _key(demangled), _leading(demangled)[1]
         name, parameters = split_signature(demangled)
         tokens = [_Token(token[0], bool(token[1])) for token in _TOKEN.finditer(key)]
-        own_name = _key(name).rpartition(" ")[0]
-        name_tokens = len(_TOKEN.findall(own_name))
+        name_end = len(_TOKEN.findall(name[len(scope) : _LONGEST_NAME]))
+        signature_end = len(tokens) - len(_TOKEN.findall(f" {scope}"))
         telling = self._telling(key, tokens)
-        has_overloads = bool(telling) and telling[-1] >= name_tokens
-        whole = name + parameters * has_overloads
-        if len(whole) <= width:
-            return whole
-        tokens = tokens if has_overloads else tokens[:name_tokens]
+        has_overloads = any(name_end <= index < signature_end for index in telling)
+        if len(whole := name + parameters * has_overloads) <= width or not signature_end:
+            return ellipsis(whole, width)
+        if telling and telling[-1] >= signature_end:  # the same name is in another namespace
+            tokens[0] = _Token("".join(_TOKEN.findall(scope)[-1:]) + tokens[0].text, False)
+        tokens = tokens[: signature_end if has_overloads else max(name_end, 1)]
+        telling = [index for index in telling if index < len(tokens)]
         tokens, telling = _squeezed(tokens, telling, width)
         heads = range(1, len(tokens) + 1)
         head = bisect_left(heads, True, key=lambda n: len(_render(tokens, n, telling)) > width)
@@ -103,10 +110,11 @@ def _squeezed(
     for index in sorted({0, *telling}, key=lambda i: -len(tokens[i].text)):
         if (over := excess()) > 0:
             text = tokens[index].text
-            room = max(len(text) - over, width // (3 if index == 0 else 5), _SHORTEST_WORD)
-            text = (
-                ellipsis(text, room) if index else _middle_cut(text.removesuffix("_kernel"), room)
-            )
+            # The function's own name keeps more than half of the room.
+            room = max(len(text) - over, width // 5 if index else width * 3 // 5, _SHORTEST_WORD)
+            if index == 0 and len(text) > room and text.endswith("_kernel"):
+                text = text.removesuffix("kernel") + "…"
+            text = ellipsis(text, room) if index else _middle_cut(text, room)
             tokens[index] = tokens[index]._replace(text=text)
     while len(telling) > 1 and excess() > 0:
         del telling[(len(telling) - 1) // 2]

@@ -32,7 +32,7 @@ def _target_rows(targets: list[TargetSummary], width: int) -> Iterator[Row]:
     yield Row([("Targets".ljust(name_width + 2), "bold blue"), (head + "  stored", "dim")])
     columns = [
         [len(t.images) for t in targets],
-        [t.kernels for t in targets],
+        [t.kernels or 0 for t in targets],
         [t.size for t in targets],
     ]
     for index, target in enumerate(targets):
@@ -40,6 +40,7 @@ def _target_rows(targets: list[TargetSummary], width: int) -> Iterator[Row]:
         pieces = [(f"  {names[index]:<{name_width}}", f"bold {role}")]
         for (title, size), column in zip(titles, columns, strict=True):
             text = byte_size(column[index]) if title == "unpacked" else f"{column[index]:,}"
+            text = "-" if title == "kernels" and target.kernels is None else text
             pieces += [
                 (text.rjust(size) + " ", ""),
                 (bar(column[index], max(column), cells), role),
@@ -93,7 +94,7 @@ def summary_rows(
     if not summary.targets:
         return
     yield from _target_rows(summary.targets, width)
-    kernels = counted(sum(target.kernels for target in summary.targets), "kernel")
+    kernels = counted(sum(target.kernels or 0 for target in summary.targets), "kernel")
     sizes = f"{byte_size(summary.stored_size)} stored, {byte_size(summary.size)} unpacked"
     yield Row([(f"  {kernels} in all; {sizes}", "dim")], KernelFilter(""))
     if rare := [target for target in summary.targets if target.is_rare]:

@@ -91,6 +91,7 @@ async def drive(
     app = Explorer(source, at=at)
     async with app.run_test(size=size) as pilot:
         driver = Driver(app, pilot)
-        await pilot.pause()
+        while app.is_running and not app.document and len(app.screen_stack) == 1:
+            await pilot.pause(0.005)
         await driver.settle()
         yield driver

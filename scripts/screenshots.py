@@ -33,7 +33,7 @@ async def _nvidia() -> None:
         _save(ui, "summary")
         await ui.press("5", "down", "down", "enter")
         _save(ui, "size")
-        await ui.press("4", "escape")
+        await ui.press("4")
         await ui.answer("c", "V100, H100, rtx 5090")
         _save(ui, "check")
 

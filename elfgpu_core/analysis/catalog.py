@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import closing, suppress
+from functools import cache
 from itertools import compress
 from operator import attrgetter
 from typing import TYPE_CHECKING
@@ -17,6 +18,7 @@ from elfgpu_core.workers import map_images
 if TYPE_CHECKING:
     from elfgpu_core.analysis.query import Query
 
+Test = Callable[[int | None], bool]
 _KEPT_FIGURES = ("registers", "shared_bytes", "stack_bytes", "spills", "code_bytes")
 
 
@@ -63,10 +65,21 @@ class Catalog:
         return self._columns.get(figure) or list(map(attrgetter(figure), self.kernels))
 
     def select(self, query: Query) -> list[int]:
+        return self._matching(query, lambda holds: holds)
+
+    def count_unsure(self, query: Query, selected: int) -> int:
+        """How many more kernels might match, if all their figures were known."""
+        if not any(None in self.column(figure) for figure, _ in query.conditions):
+            return 0
+        lenient = self._matching(query, lambda holds: cache(lambda x: x is None or holds(x)))
+        return len(lenient) - selected
+
+    def _matching(self, query: Query, adapt: Callable[[Test], Test]) -> list[int]:
         ranges = [rows for image, rows in list(self.rows_of_image.items()) if query.admits(image)]
         rows = [row for some in ranges for row in some]
         for figure, holds in query.conditions:
-            rows = list(compress(rows, map(holds, map(self.column(figure).__getitem__, rows))))
+            values = map(self.column(figure).__getitem__, rows)
+            rows = list(compress(rows, map(adapt(holds), values)))
         if query.has_words:
             names = [self.kernels[row].facts[0] for row in rows]
             matching = {n for n in set(names) if query.matches_name(n, self.demangled[n])}

@@ -2,6 +2,7 @@
 
 import operator
 import re
+from collections import Counter
 from collections.abc import Callable
 from functools import cache
 from typing import NamedTuple
@@ -10,7 +11,7 @@ from elfgpu_core.analysis.selection import name_matcher, target_matches
 from elfgpu_core.analysis.typed_targets import parse_targets
 from elfgpu_core.errors import UsageError
 from elfgpu_core.model import Image, Kernel
-from elfgpu_core.text import did_you_mean
+from elfgpu_core.text import counted, did_you_mean
 
 # The attributes of a kernel that are numbers, by every name that they go by.
 FIGURES = {
@@ -88,6 +89,7 @@ class Query:
 
     def __init__(self, text: str) -> None:
         self.conditions: list[Condition] = []
+        self.unknown = Counter[str]()  # by figure: the kernels left out only for not stating it
         self._words: list[tuple[Callable[[str], bool], bool]] = []
         self._image_tests: list[tuple[Callable[[Image], bool], bool]] = []
         text = text.translate({0x201C: '"', 0x201D: '"', 0x2265: ">=", 0x2264: "<="})
@@ -100,7 +102,7 @@ class Query:
                 keys = [*FIGURES, *_IMAGE_KEYS]
                 hint = did_you_mean(mistyped[1], keys) or "; try regs, shared, spills or target"
                 raise UsageError(f"{mistyped[1]} is nothing to filter by{hint}")
-            self._words.append((name_matcher(word.strip('"').lower()), wanted))
+            self._words.append((name_matcher(word.strip('"')), wanted))
             return
         key, value = term["key"].lower(), term["value"].strip('"')
         compare = _COMPARISONS[term["operator"]]
@@ -125,6 +127,18 @@ class Query:
 
     def matches(self, kernel: Kernel) -> bool:
         """By its figures and name. `admits` is asked about its image."""
-        if not all(holds(getattr(kernel, figure)) for figure, holds in self.conditions):
+        failed = [figure for figure, holds in self.conditions if not holds(getattr(kernel, figure))]
+        if any(getattr(kernel, figure) is not None for figure in failed):
             return False
-        return not self._words or self.matches_name(kernel.name, kernel.demangled)
+        if self._words and not self.matches_name(kernel.name, kernel.demangled):
+            return False
+        self.unknown.update(failed[:1])
+        return not failed
+
+    @property
+    def remark(self) -> str | None:
+        """So that "unknown" is not taken for "no"."""
+        if not self.unknown:
+            return None
+        count = counted(self.unknown.total(), "more kernel")
+        return f"{count} may match: the file does not settle {' or '.join(self.unknown)} there"

@@ -13,6 +13,8 @@ from elfgpu_core.target import Target, hardware_order
 from elfgpu_core.text import did_you_mean
 from elfgpu_core.workers import load_kernels
 
+_NAMESPACE = r"(?:void )?(?:(?:\w++|\(anonymous namespace\))::)*"
+
 
 def target_matches(wanted: TypedTarget, target: Target) -> bool:
     if wanted.product:
@@ -43,22 +45,30 @@ def longest_word(pattern: str) -> str:
 
 
 def name_matcher(pattern: str) -> Callable[[str], bool]:
-    """A substring, or a glob over the whole name. Case counts only if the pattern has capitals.
+    """A substring, or a glob over the whole name with or without its namespace, in any case.
 
     `float*` is both, so both are tried.
     """
-    pattern = pattern.strip()
-    fold = str.lower if pattern == pattern.lower() else str
-    glob = re.compile(translate(pattern)) if re.search(r"[*?\[]", pattern) else None
-
+    typed = pattern.strip().lower()
+    pattern = re.sub(r"(?<=>)\s+(?=>)", "", re.sub(r",\s*", ", ", typed))  # as names are spelled
+    glob = re.compile(_NAMESPACE + translate(pattern)) if re.search(r"[*?\[]", pattern) else None
     # Looking for one word is many times as fast as trying the glob on a long name.
     word = longest_word(pattern)
 
     def matches(name: str) -> bool:
-        name = fold(name)
-        return pattern in name or bool(glob and word in name and glob.match(name))
+        name = name.lower()
+        if word not in name:
+            return False
+        return pattern in name or typed in name or bool(glob and glob.match(name))
 
     return matches
+
+
+def _nearest(wanted: Target, targets: list[Target]) -> str:
+    if wanted.sm is None:
+        return did_you_mean(wanted, targets)
+    distances = {target: abs(target.sm - wanted.sm) for target in targets if target.sm is not None}
+    return f"; did you mean {min(distances, key=distances.__getitem__)}?" if distances else ""
 
 
 class Selection:
@@ -128,7 +138,7 @@ class Selection:
         kinds = sorted({kind for target, kind in self._seen if self._wants_target(target)})
         if not kinds:
             wanted = ", ".join(dict.fromkeys(t.product or t.target for t in self.targets))
-            hint = did_you_mean(wanted, targets) or "."
+            hint = _nearest(self.targets[0].target, targets) or "."
             return f"no image for {wanted}{hint} The targets are: {' '.join(targets) or 'unknown'}"
         if self.kinds and not self.kinds.intersection(kinds):
             return f"no image of kind {', '.join(sorted(self.kinds))}, only {', '.join(kinds)}"

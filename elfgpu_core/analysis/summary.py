@@ -16,7 +16,7 @@ _RARE_SHARE = 0.5
 class TargetSummary(NamedTuple):
     target: Target | None
     images: list[Image]
-    kernels: int
+    kernels: int | None  # None for what is no machine code
     size: int
     stored_size: int  # a shared stream is shared out by unpacked size
     containers: int
@@ -58,6 +58,13 @@ def target_products(target: Target, most: int = 6) -> str:
     return ", ".join(names[:most]) + ", …" * (len(names) > most)
 
 
+def _kernel_count(images: list[Image], catalog: Catalog) -> int | None:
+    compiled = [image for image in images if image.kind in ("cubin", "code-object")]
+    return (
+        sum(len(catalog.rows_of_image.get(image, ())) for image in compiled) if compiled else None
+    )
+
+
 def _targets(images: Sequence[Image], catalog: Catalog) -> list[TargetSummary]:
     by_target: dict[Target | None, list[Image]] = {}
     stream_sizes = Counter[object]()
@@ -71,7 +78,7 @@ def _targets(images: Sequence[Image], catalog: Catalog) -> list[TargetSummary]:
         TargetSummary(
             target,
             own,
-            sum(len(catalog.rows_of_image.get(image, ())) for image in own),
+            _kernel_count(own, catalog),
             sum(image.size for image in own),
             round(sum(i.stored.size * i.size / (stream_sizes[i.stored] or 1) for i in own)),
             len({image.container or image for image in own if image.origin == "loadable"}),

@@ -1,7 +1,8 @@
 """Writes images and nodes to a folder, with a manifest."""
 
 from elfgpu_core.export.folder import MANIFEST, AlreadyThere, WriteError
-from elfgpu_core.export.run import Exported, ExportResult, chosen_by, export
+from elfgpu_core.export.manifest import Exported
+from elfgpu_core.export.run import ExportResult, chosen_by, export
 
 __all__ = [
     "MANIFEST",

@@ -1,36 +1,27 @@
 """Plans an export, and carries it out."""
 
-import json
 import os
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import NamedTuple
 
 from elfgpu_core.errors import Problem, cause_of
 from elfgpu_core.export.folder import MANIFEST, Folder, WriteError
+from elfgpu_core.export.manifest import Exported, earlier_files, manifest_bytes
 from elfgpu_core.export.names import FileNames
 from elfgpu_core.model import KINDS, Container, Image
 from elfgpu_core.node import Node
 from elfgpu_core.workers import in_order, usable_cores
 
 Item = Image | Node
-_CODEC_EXTENSIONS = {"zstd": "zst", "lz4": "lz4", "zlib": "zz"}
-
-
-class Exported(NamedTuple):
-    """A row of the manifest."""
-
-    file: str
-    address: str
-    path: str  # within the folder
-    sha256: str
-    size: int
+_CODEC_EXTENSIONS = {"zstd": "zst", "lz4": "lz4-block", "zlib": "zz"}
 
 
 class ExportResult(NamedTuple):
     files: list[Exported]
     problems: list[Problem]  # what could not be read
     failure: str | None  # why writing stopped early
+    earlier: Sequence[Exported] = ()  # of other exports to the folder; the manifest keeps them
 
 
 def chosen_by(node: Node) -> list[Item]:
@@ -117,18 +108,14 @@ def export(
             if name in written
             for item in group
         ]
+        earlier, listed = earlier_files(destination.path, written), list(problems)
+        if len(written) + len(problems) < len(plan):
+            first = next(group[0] for name, group in plan.items() if name not in written)
+            stopped = f"the export stopped after {len(written):,} of {len(plan):,} files"
+            listed.append(Problem(first.file, first.address, stopped))
         try:
             if files:
-                destination.write(MANIFEST, [_manifest(files, problems)])
+                destination.write(MANIFEST, [manifest_bytes(earlier + files, listed)])
         except WriteError as error:
             failure = failure or str(error)
-    return ExportResult(files, problems, failure)
-
-
-def _manifest(files: list[Exported], problems: list[Problem]) -> bytes:
-    content = {
-        "schema": 1,
-        "files": [file._asdict() for file in files],
-        "problems": [problem._asdict() for problem in problems],
-    }
-    return json.dumps(content, indent=1).encode() + b"\n"
+    return ExportResult(files, problems, failure, earlier)

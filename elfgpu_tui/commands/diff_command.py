@@ -12,7 +12,15 @@ from io import BufferedReader
 from typing import cast
 
 from elfgpu_core import Binary, UsageError
-from elfgpu_core.analysis.diff import Build, Diff, KernelChange, build_of, compare, saved_build
+from elfgpu_core.analysis.diff import (
+    Build,
+    Diff,
+    KernelChange,
+    build_of,
+    compare,
+    only_ptx_has_kernels,
+    saved_build,
+)
 from elfgpu_core.analysis.diff.changes import parse_gates
 from elfgpu_core.analysis.selection import Selection
 from elfgpu_tui.commands import options
@@ -102,7 +110,11 @@ def run(args: Namespace, report: Report) -> None:
         binaries = [side for side in sides if isinstance(side, Binary)]
         if [binary for binary in binaries if not any(binary.files()) and binary.unreadable]:
             return
-        old, new = (s if isinstance(s, Build) else build_of(s, selection, args.jobs) for s in sides)
+        with_ptx = only_ptx_has_kernels(binaries, selection)
+        old, new = (
+            s if isinstance(s, Build) else build_of(s, selection, args.jobs, with_ptx)
+            for s in sides
+        )
     for path, build in zip(paths, (old, new), strict=True):
         for problem in build.problems if build.is_saved else ():
             report.problem(problem)
@@ -124,5 +136,7 @@ def run(args: Namespace, report: Report) -> None:
             report.found_nothing(binaries[-1], paths, selection)
         else:
             report.answer_is_no(f"{', '.join(paths)}: no kernel to compare")
+    for doubt in diff.doubts(gates):
+        report.note(f"--fail-on {doubt}")
     for failure in failures:
         report.answer_is_no(f"--fail-on {failure}")

@@ -43,6 +43,12 @@ def run(args: Namespace, report: Report) -> None:
         return launch(paths, args, report)
     if not paths:
         raise UsageError("name a file, or try --demo (see elfgpu-tui --help)")
+    if args.at:
+        from elfgpu_tui.commands import show_command
+
+        return show_command.run(
+            Namespace(**vars(args) | {"paths": paths}, address=args.at, depth=1), report
+        )
     from elfgpu_tui.commands.summary_text import print_summary
 
     return print_summary(report, paths, args)

@@ -8,6 +8,7 @@ import signal
 from argparse import ArgumentParser, Namespace
 
 from elfgpu_core import Image, Node
+from elfgpu_core.analysis.selection import Selection
 from elfgpu_core.export import MANIFEST, AlreadyThere, chosen_by, export
 from elfgpu_core.text import byte_size, counted
 from elfgpu_tui.commands import options
@@ -33,6 +34,12 @@ def configure(parser: ArgumentParser) -> None:
     options.add_json(parser)
 
 
+def _passes(node: Node, selection: Selection) -> bool:
+    """A node is filtered as the image that it is in."""
+    images = [outer.part for outer in node.lineage() if isinstance(outer.part, Image)]
+    return not images or any(selection.images(images, jobs=1))
+
+
 # As after Ctrl-C, there is a manifest and no partial file.
 @on_termination(signal.default_int_handler)
 def run(args: Namespace, report: Report) -> None:
@@ -42,7 +49,7 @@ def run(args: Namespace, report: Report) -> None:
     if args.at and any(binary.files()):
         chosen = [item for address in args.at for item in chosen_by(binary.node(address))]
         items += selection.images((item for item in chosen if isinstance(item, Image)), args.jobs)
-        items += (item for item in chosen if isinstance(item, Node))
+        items += (item for item in chosen if isinstance(item, Node) and _passes(item, selection))
     else:
         items += selection.images(binary.iter_images(keep=False), args.jobs)
     try:
@@ -55,13 +62,16 @@ def run(args: Namespace, report: Report) -> None:
             progress=lambda done, total: report.progress("Exporting", done, total),
         )
     except AlreadyThere as conflict:
-        return report.fail(f"{conflict}; nothing was written. Use --force, or another folder")
+        effect = " to add to it" * (conflict.names == [MANIFEST])
+        return report.fail(
+            f"{conflict}; nothing was written. Use --force{effect}, or another folder"
+        )
     for problem in result.problems:
         report.problem(problem)
     if result.failure:
         report.fail(result.failure)
     if args.json:
-        report.json(files=[file._asdict() for file in result.files])
+        report.json(files=[file._asdict() for file in (*result.earlier, *result.files)])
     if sizes := {file.path: file.size for file in result.files}:
         what = counted(len(sizes), "file") if len(sizes) > 1 else next(iter(sizes))
         size = byte_size(sum(sizes.values()))

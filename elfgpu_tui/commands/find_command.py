@@ -1,6 +1,6 @@
 """Find kernels, symbols, sections and attributes by name, and print their addresses.
 
-The pattern is a substring or a glob. Case counts only if it has capitals.
+The pattern is a substring or a glob, in any case.
 """
 
 import re

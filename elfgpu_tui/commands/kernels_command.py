@@ -69,7 +69,7 @@ def _rows(kernels: list[Kernel], hashes: bool) -> list[Any]:
 
 
 def _sort_key(typed: str) -> str:
-    spellings = {key: key for key in KEYS} | FIGURES
+    spellings = {key: key for key in (*KEYS, "code_sha256")} | FIGURES
     if key := spellings.get(re.sub(r"[\s-]+", "_", typed.strip().lower())):
         return key
     hint = did_you_mean(typed, spellings) or f"; the keys are {', '.join(KEYS)}"
@@ -116,7 +116,7 @@ def run(args: Namespace, report: Report) -> None:
         return selection.admits(image) and query.admits(image)
 
     images = (image for image in binary.iter_images(keep=False) if admits(image))
-    groups = selection.kernels(images, args.jobs, args.hash)
+    groups = selection.kernels(images, args.jobs, args.hash or sort_key == "code_sha256")
     if args.where:
         groups = _where(groups, query)
     if sort_key:
@@ -132,6 +132,8 @@ def run(args: Namespace, report: Report) -> None:
         batches,
         lambda rows: _print_text(report, rows, not binary.is_one_file, args.hash),
     )
+    if query.remark:
+        report.note(query.remark)
     if not count and selection.saw_images and args.where:
         report.answer_is_no(f"no kernel matches {' '.join(args.where)}")
     elif not count and selection.saw_images and not selection.is_active:

@@ -91,7 +91,7 @@ def _print_text(report: Report, sizes: Sizes, rows: list[Row], by: str, with_fil
     report.line()
     for finding in findings(sizes):
         print_wrapped(report, finding.text, "dim" if finding.topic == "estimate" else None)
-    if not sizes.is_read:
+    if not sizes.is_read and sizes.is_whole:
         hint = "--by section, kernel or template also finds debug information and duplicates."
         print_wrapped(report, hint, "dim")
 

@@ -6,11 +6,13 @@ from collections.abc import Sequence
 from elfgpu_core.analysis.catalog import Catalog
 from elfgpu_core.analysis.summary import Summary, summarize
 from elfgpu_core.text import counted
+from elfgpu_tui.commands.fitting import has_unicode
 from elfgpu_tui.output.report import Report
 from elfgpu_tui.short_names import ShortNames
 from elfgpu_tui.summary_rows import summary_rows
 
 _WIDTH = 100
+_IN_ASCII = str.maketrans({"■": "#", "…": "~"})
 
 
 def _print_json(report: Report, summary: Summary) -> None:
@@ -41,4 +43,6 @@ def print_summary(report: Report, paths: Sequence[str], args: Namespace) -> None
     report.line(f"{', '.join(paths)}: {facts}")
     report.line()
     for row in summary_rows(summary, ShortNames(catalog.demangled.values()), _WIDTH):
-        report.line(*(text for text, _ in row.pieces))
+        report.line(
+            *(text if has_unicode() else text.translate(_IN_ASCII) for text, _ in row.pieces)
+        )

@@ -19,6 +19,8 @@ from elfgpu_tui.typed_path import typed_path
 from elfgpu_tui.widgets.lines import plain
 from elfgpu_tui.widgets.prose import Prose
 
+_HINT = "enter exports · esc closes"
+
 
 def _free_folder(file: str) -> str:
     stem = f"{file_stem(file) or 'gpu'}-export"
@@ -55,7 +57,7 @@ class ExportScreen(Dialog):
         self._items, self._jobs, self._exported = items, jobs, exported
         self._folder = Input(inert(_free_folder(items[0].file)), compact=True)
         self._raw = Tick("As stored, without decompressing", compact=True)
-        self._force = Tick("Replace files that are there", compact=True)
+        self._force = Tick("Replace files, and add to an earlier export", compact=True)
         self._bar = ProgressBar(show_eta=False)
         self._what, self._result = Prose(id="what"), Prose(id="result")
         self._what.can_focus = self._result.can_focus = False
@@ -64,7 +66,7 @@ class ExportScreen(Dialog):
 
     def compose(self) -> ComposeResult:
         with Vertical(id="export") as box:
-            box.border_title, box.border_subtitle = "Export", "enter exports · esc closes"
+            box.border_title, box.border_subtitle = "Export", _HINT
             yield from (self._what, self._folder, self._raw, self._force, self._bar, self._result)
             yield Horizontal(self._start, self._close)
 
@@ -106,14 +108,22 @@ class ExportScreen(Dialog):
                 return f"{conflict}. Nothing was written: choose another folder, or tick Replace."
 
         self._bar.visible = True
+        self._lock(True, "esc stops")
         self._bar.update(total=len(self._items), progress=0)
         self._result.show()
         self._jobs.start(
             "export", work, lambda result: self._finished(folder, result), failed=self._stopped
         )
 
+    def _lock(self, is_locked: bool, hint: str) -> None:
+        for control in (self._folder, self._raw, self._force, self._start):
+            control.disabled = is_locked
+        self.set_focus(self._close if is_locked else self._folder)
+        self.query_one("#export").border_subtitle = hint
+
     def _stopped(self, message: str) -> None:
         self._bar.visible = False
+        self._lock(False, _HINT)
         self._result.show((message, "red"))
 
     def _finished(self, folder: str, result: ExportResult | str) -> None:
@@ -133,7 +143,6 @@ class ExportScreen(Dialog):
         self._result.show(*lines)
         self._bar.update(total=1, progress=1)
         self._start.display, self._close.label = False, plain("Close")
-        self.query_one("#export").border_subtitle = "enter closes"
-        self.set_focus(self._close)
+        self._lock(True, "enter closes")
         self._exported()
         return None

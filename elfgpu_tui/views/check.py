@@ -45,15 +45,15 @@ class CheckView(ReportView):
 
     def opened(self) -> None:
         self._is_current = False
-        self.clear("Press c, and name a GPU.")
+        self.clear("Press c, and name a GPU: H100, rtx 5090, MI300X, sm_90, gfx1100…")
 
     def shown(self) -> None:
         if self._gpus is None:
             self.jobs.start(
-                "gpus", lambda job: local_gpus(), self._check_or_ask, title="Asking the driver"
+                "gpus", lambda job: local_gpus(), self._check, title="Asking the driver"
             )
         elif not self._is_current:
-            self._check_or_ask(self._gpus)
+            self._check(self._gpus)
 
     def do_choose(self) -> None:
         hint = "H100, rtx 5090, 8.0;9.0, MI300X or local; then perhaps: driver 550"
@@ -61,10 +61,10 @@ class CheckView(ReportView):
 
     def _answered(self, typed: str) -> None:
         gpus, *driver = re.split(r"[\s,;]*(?:--)?\bdriver\b[\s=:]*", typed, maxsplit=1, flags=re.I)
-        self._check_or_ask(parse_gpus([gpus], *driver))
+        self._check(parse_gpus([gpus], *driver))
         self._typed = typed
 
-    def _check_or_ask(self, gpus: list[Gpu]) -> None:
+    def _check(self, gpus: list[Gpu]) -> None:
         self._gpus, binary = gpus, self.document.binary
 
         def done(results: list[Result]) -> None:
@@ -77,8 +77,6 @@ class CheckView(ReportView):
             self.jobs.start(
                 "check", lambda job: check(binary, gpus, stubs=True), done, title="Checking"
             )
-        elif self.display:
-            self.do_choose()
 
     def _rows(self, results: Sequence[Result], width: int) -> Iterator[Row]:
         for result in results:

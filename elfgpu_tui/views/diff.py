@@ -17,6 +17,7 @@ from elfgpu_core.analysis.diff import (
     align,
     build_of,
     compare,
+    only_ptx_has_kernels,
     saved_build,
 )
 from elfgpu_core.analysis.disasm import Line, disassemble
@@ -72,15 +73,16 @@ class DiffView(ReportView):
         if self._old:
             self._old.close()
 
-    def _read_old(self, path: str) -> Build:
+    def _read_builds(self, path: str, new: Binary) -> tuple[Build, Build]:
         self.on_unmount()
         self._old = None
         if os.path.isfile(path):
             with open(path, "rb") as stream:
                 if saved := saved_build(stream, path):
-                    return saved
+                    return saved, build_of(new, with_ptx=only_ptx_has_kernels([new]))
         self._old = elfgpu_core.open(path, progress=note_progress)
-        return build_of(self._old)
+        with_ptx = only_ptx_has_kernels([self._old, new])
+        return build_of(self._old, with_ptx=with_ptx), build_of(new, with_ptx=with_ptx)
 
     def _compare(self, path: str | None) -> None:
         if path is None:
@@ -88,7 +90,7 @@ class DiffView(ReportView):
         binary = self.document.binary
 
         def work(job: Job) -> tuple[Diff, list[Problem], ShortNames]:
-            old, new = self._read_old(path), build_of(binary)
+            old, new = self._read_builds(path, binary)
             self._open_files = {part.file for part in binary.files()}
             diff = compare(old, new)
             changes = (

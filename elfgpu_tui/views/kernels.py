@@ -36,6 +36,7 @@ _SORT_KEYS = {
     "target": "Target",
     None: "File order",
 }
+_NO_MACHINE_CODE = "No cubin or code object has a kernel. The entries of PTX are in the tree."
 _EXAMPLE = "/ filters, such as:  flash target:sm_90 regs>128 spills>0"
 
 
@@ -56,7 +57,7 @@ class KernelsView(View):
         self._query = Query("")
         self._refusal = ""
         self._followed: int | None = None  # the row that the cursor stays on as the list changes
-        self._named = 0
+        self._named = self._unsure = 0
         self._is_stale = False
         self.table.moved, self.table.chosen = self._moved, self._go_to_kernel
         self.table.sort_by = self._sort_by
@@ -124,15 +125,16 @@ class KernelsView(View):
             self._named,
         )
 
-        def work(job: Job) -> tuple[list[int], ShortNames, int]:
+        def work(job: Job) -> tuple[list[int], int, ShortNames, int]:
             rows = catalog.select(query)
+            unsure = catalog.count_unsure(query, len(rows)) if catalog.is_complete else 0
             job.check()
             rows = catalog.sort(rows, key, reverse) if key else rows[::-1] if reverse else rows
             new = list(catalog.demangled.values())[named:]
-            return rows, ShortNames(new, names) if new else names, named + len(new)
+            return rows, unsure, ShortNames(new, names) if new else names, named + len(new)
 
-        def done(result: tuple[list[int], ShortNames, int]) -> None:
-            table.rows, table.short_names, self._named = result
+        def done(result: tuple[list[int], int, ShortNames, int]) -> None:
+            table.rows, self._unsure, table.short_names, self._named = result
             table.kernels = catalog.kernels
             table.target_width = max(
                 (len(t or "") for t in list(self.document.by_target)), default=0
@@ -151,9 +153,11 @@ class KernelsView(View):
     def _show_counts(self) -> None:
         catalog, shown = self.document.catalog, len(self.table.rows)
         total = counted(len(catalog.kernels), "kernel") + " so far" * (not catalog.is_complete)
-        self.table.set_title(f"{shown:,} of {total}" if self.filter.value.strip() else total)
-        self.table.set_subtitle(f"✗ {self._refusal}" if self._refusal else "")
-        nothing = "No kernel matches." if catalog.kernels else "There are no kernels."
+        title = f"{shown:,} of {total}" if self.filter.value.strip() else total
+        title += f"; {self._unsure:,} more don't state that figure" * bool(self._unsure)
+        self.table.set_title(f"✗ {self._refusal}" if self._refusal else title)
+        self.table.set_class(bool(self._refusal), "-refused")
+        nothing = "No kernel matches." if catalog.kernels else _NO_MACHINE_CODE
         self.table.empty_text = nothing if catalog.is_complete else "Reading…"
         self.explorer.refresh_bars()
 

@@ -151,6 +151,8 @@ class CodePane(Lines):
         marks = " ".join(dict.fromkeys(line.marks))
         yield "◆ " if marks else "  ", "red bold" if "spill" in marks else "yellow bold"
         text, room = line.text[self._shift :], width - 9 - (len(marks) + 2 if marks else 0)
+        if line.roles == "dim" and len(text) > room:  # of a source line, the end matters
+            text = "…" + text[len(text) - room + 1 :]
         text = text.ljust(min(room, 56)) if marks else text[: room + 1]
         yield from highlighted(text) if line.roles is None else [(text, line.roles)]
         yield f"  {marks}" if marks else "", "red" if "spill" in marks else "yellow"

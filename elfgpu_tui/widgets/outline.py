@@ -33,6 +33,6 @@ class Outline(Lines):
 
     def action_move(self, step: int) -> None:
         index = self.cursor + step
-        if 0 < index < self.count - 1 and not self._rows[index].pieces:
-            index += 1 if step > 0 else -1
-        self.move_to(index)
+        if self.has_cursor and 0 < index < self.count - 1 and not self._rows[index].pieces:
+            step += 1 if step > 0 else -1
+        super().action_move(step)

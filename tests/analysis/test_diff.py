@@ -300,3 +300,15 @@ def test_bitsandbytes(cli):
         [22, 20],
         [72, 71],
     ]
+
+
+def test_ptx_is_compared_where_there_is_nothing_else(cli, tmp_path):
+    changed = tmp_path / "changed.ptx"
+    changed.write_bytes(fixture("kernels.ptx").read_bytes().replace(b"fma.rn", b"fma.rz"))
+    assert cli("diff", fixture("kernels.ptx"), changed, "--fail-on", "code").status == 1
+
+
+def test_a_gate_says_what_it_could_not_compare(cli):
+    outcome = cli("diff", fixture("sm_90.cubin"), fixture("old.sm_90.cubin"), "--fail-on", "spills")
+    assert outcome.status == 0
+    assert "spills: not compared in 3 kernels" in outcome.err

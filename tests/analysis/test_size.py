@@ -224,3 +224,9 @@ def test_real_libraries(cli, name):
             whole,
             whole - gpu,
         )
+
+
+@pytest.mark.parametrize("narrowed", [("--target", "sm_90"), ("--kernel", "tiled")])
+def test_a_filter_makes_no_claim_about_the_whole_file(cli, narrowed):
+    findings = cli("size", DEMO, "--by", "section", *narrowed, "--json").json["findings"]
+    assert {finding["topic"] for finding in findings} <= {"estimate"}

@@ -16,6 +16,8 @@ import pytest
 import zstandard
 from elftools.elf.elffile import ELFFile
 
+import elfgpu_core
+from elfgpu_core.export import export
 from tests.support import (
     DEMO,
     FIXTURES,
@@ -168,7 +170,7 @@ def test_a_node_inside_an_image_gives_its_own_bytes(cli, out):
     assert [path.read_bytes() for path in exported(out)] == [section.data()]
 
 
-@pytest.mark.parametrize(("codec", "extension"), [("zstd", ".zst"), ("lz4", ".lz4")])
+@pytest.mark.parametrize(("codec", "extension"), [("zstd", ".zst"), ("lz4", ".lz4-block")])
 def test_raw_writes_the_stored_bytes(cli, out, tmp_path, codec, extension):
     path = fixture(f"cuda.{codec}.fatbin")
     cli("export", path, "-o", out, "--target", "sm_75", "--raw")
@@ -299,3 +301,31 @@ def test_a_read_only_folder_and_a_forbidden_input(cli, out):
     assert inside == (2, "", f"elfgpu-tui: {path}.sm_90.cubin: cannot write: {denied}")
     assert below == (2, "", f"elfgpu-tui: {folder}/new: cannot create the folder: {denied}")
     assert forbidden == (2, "", f"elfgpu-tui: {secret}: cannot be read: {denied}")
+
+
+def test_force_keeps_the_rows_of_an_earlier_export(cli, tmp_path):
+    cli("export", DEMO, "-o", tmp_path, "--target", "sm_90a")
+    assert "--force to add" in cli("export", DEMO, "-o", tmp_path, "--target", "sm_80").err
+    answer = cli("export", DEMO, "-o", tmp_path, "--target", "sm_80", "--force", "--json").json
+    assert answer == json.loads((tmp_path / "manifest.json").read_text())
+    assert {row["path"] for row in answer["files"]} == {
+        path.name for path in tmp_path.glob("*.cubin")
+    }
+    assert len(answer["files"]) == 3
+
+
+def test_the_manifest_of_a_stopped_export_says_so(tmp_path):
+    def stop(done, total):
+        raise KeyboardInterrupt
+
+    with elfgpu_core.open(DEMO) as binary, pytest.raises(KeyboardInterrupt):
+        export(binary.images, str(tmp_path), jobs=1, progress=stop)
+    manifest = json.loads((tmp_path / "manifest.json").read_text())
+    (problem,) = manifest["problems"]
+    assert problem["message"] == f"the export stopped after {len(manifest['files'])} of 21 files"
+
+
+def test_a_filter_applies_to_the_image_that_a_node_is_in(cli, tmp_path):
+    at = ("--at", ".nv_fatbin/0/sm_90/.nv.info")
+    assert cli("export", DEMO, "-o", tmp_path, *at, "--target", "sm_80").status == 1
+    assert cli("export", DEMO, "-o", tmp_path, *at, "--target", "sm_90").status == 0

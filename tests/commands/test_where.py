@@ -63,3 +63,23 @@ def test_without_a_terminal_the_explorer_prints_the_summary(cli):
     rows = cli(fixture("cuda.so"), "--json").json["targets"]
     kernels = {row["target"]: row["kernels"] for row in rows if row["kernels"]}
     assert kernels == {target: len(found) for target, found in REPORT.items()}
+
+
+def test_kernels_that_do_not_record_spills_are_mentioned(cli):
+    frames = compiler_report("old.sm_90.cubin")["ptxas"]["sm_90"].values()
+    unknown = sum(bool(kernel["stack_frame"]) for kernel in frames)
+    assert (
+        f"{unknown} more kernels may match"
+        in cli("kernels", fixture("old.sm_90.cubin"), "--where", "spills>0").err
+    )
+
+
+@pytest.mark.parametrize("pattern", ["reverse<FLOAT*", "reverse<float,128>", "fixture::*<float*"])
+def test_a_name_is_taken_as_people_type_it(cli, pattern):
+    for flag in ("--kernel", "--where"):
+        rows = cli("kernels", fixture("sm_90.cubin"), flag, pattern, "--json").json["kernels"]
+        assert [row["name"] for row in rows] == ["_ZN7fixture7reverseIfLi128EEEvPT_"]
+
+
+def test_without_a_terminal_at_shows_that_node(cli):
+    assert cli("--demo", "--at", ".nv_fatbin/0").out == cli("show", DEMO, ".nv_fatbin/0").out

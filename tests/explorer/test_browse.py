@@ -222,13 +222,13 @@ async def test_many_siblings_fold_into_ranges_and_pages(monkeypatch):
 
 async def test_a_rebuilt_file_reloads_in_the_same_place(tmp_path):
     library = shutil.copy(fixture("diff.old.fatbin"), tmp_path / "lib.fatbin")
-    async with drive(library, at="0/sm_90/kernels/1") as ui:
+    async with drive(library, at="0/sm_90/.nv.info") as ui:
         shutil.copy(fixture("diff.new.fatbin"), library)
         ui.app.loader.look_for_changes()
         await ui.settle()
         assert "r reloads" in status(ui)
         await ui.press("r")
-        assert status(ui) == "0/sm_90/kernels/1"
+        assert ui.app.browse.status == "0/sm_90/.nv.info"
         assert "sm_120" in ui.screen
 
 
@@ -325,5 +325,30 @@ async def test_several_files_share_the_targets():
     async with drive([fixture("sm_90.cubin"), fixture("cuda.so")]) as ui:
         await move_to(ui, "sm_90 2 cubins")
         await ui.press("enter", "down", "down", "t")
-        assert status(ui) == ".nv_fatbin/0/sm_90"
-        assert ui.app.browse.place.file == str(fixture("cuda.so"))
+        assert status(ui).endswith("cuda.so  .nv_fatbin/0/sm_90")
+
+
+async def test_the_help_scrolls_on_a_small_screen():
+    async with drive(DEMO, (80, 24)) as ui:
+        await ui.press("?")
+        assert "Quit" not in ui.screen
+        await ui.press("pagedown", "pagedown")
+        assert "Quit" in ui.screen
+
+
+async def test_an_address_may_count_from_near_the_selection():
+    async with drive(DEMO, at=".nv_fatbin/1/sm_80/kernels/1") as ui:
+        await ui.answer(":", "sm_90a/.nv.info")
+        assert status(ui) == ".nv_fatbin/1/sm_90a/.nv.info"
+
+
+@pytest.mark.parametrize(("name", "row"), [("unchanged", "unchanged"), ("removed", "0 ")])
+async def test_a_reload_follows_the_kernels_name(tmp_path, name, row):
+    library = shutil.copy(fixture("diff.old.fatbin"), tmp_path / "lib.fatbin")
+    with elfgpu_core.open(library) as old:
+        (kernel,) = [k for k in old.kernels if name in k.name and k.target == "sm_90"]
+    async with drive(library, at=kernel.address) as ui:
+        shutil.copy(fixture("diff.new.fatbin"), library)
+        await ui.press("r")
+        assert cursor_line(ui, ui.app.browse.nodes).lstrip("▸ ").startswith(row)
+        assert ("no longer there" in status(ui)) == (name == "removed")

@@ -32,3 +32,20 @@ def test_what_tells_instances_apart_stays_visible():
 def test_no_name_is_wider_than_asked(names, width):
     shorten = ShortNames(names)
     assert all(len(shorten(name, width)) <= width for name in names)
+
+
+def test_the_same_name_in_two_namespaces_keeps_the_innermost():
+    names = [f"void outer::{scope}matmul<float, 32>(float*, int)" for scope in ("", "hip::")]
+    assert [ShortNames(names)(name, 25) for name in names] == [
+        "outer::matmul<float, 32>",
+        "hip::matmul<float, 32>",
+    ]
+
+
+def test_the_functions_own_name_comes_before_its_arguments():
+    names = [
+        f"void flash::flash_{way}_dq_dk_dv_loop_parallel_kernel<{', '.join(flags)}>(Params)"
+        for way in ("fwd", "bwd")
+        for flags in itertools.product(("true", "false"), repeat=6)
+    ]
+    assert all(ShortNames(names)(name, 26)[:9] in name for name in names)

@@ -123,13 +123,12 @@ async def test_summary_rows_lead_to_their_items():
         assert "heat_stencil" in cursor_line(ui, ui.app.view.table)
 
 
-async def test_check_asks_for_a_gpu_and_leads_to_the_failing_container():
+async def test_check_takes_a_gpu_and_leads_to_the_failing_container():
     async with drive(DRIVER / "images" / "two-units.sm_90.sm_80.so", (80, 24)) as ui:
-        await ui.press("4")
+        await ui.press("4", "c")
         await ui.type("H10")
         await ui.press("enter")
         assert "did you mean H100?" in ui.screen
-        await ui.type("0")
         await ui.press("ctrl+u")
         await ui.type("H100 driver 580")
         await ui.press("enter")
@@ -180,3 +179,11 @@ async def test_a_removed_kernel_leads_into_the_earlier_build():
         await choose(ui, "only in the old build")
         assert "diff.old.fatbin" in ui.lines[0]
         assert "removed" in cursor_line(ui, ui.app.browse.nodes)
+
+
+async def test_kernels_that_do_not_state_a_figure_are_counted_apart():
+    frames = compiler_report("old.sm_90.cubin")["ptxas"]["sm_90"].values()
+    async with drive(fixture("old.sm_90.cubin")) as ui:
+        await ui.press("2")
+        await ui.answer("/", "spills>0")
+        assert f"0 of 8 kernels; {sum(bool(k['stack_frame']) for k in frames)} more" in ui.screen

@@ -90,10 +90,22 @@ def _read(image: Image, wants_kernels: bool) -> tuple[KernelScan, Toolchain]:
         return (found, damage or [cause_of(error)]), Toolchain()
 
 
-def build_of(binary: Binary, selection: Selection | None = None, jobs: int | None = None) -> Build:
+def only_ptx_has_kernels(binaries: Iterable[Binary], selection: Selection | None = None) -> bool:
+    """Whether one of them would have nothing to compare but PTX."""
+    admits = (selection or Selection()).admits
+    kinds = ({image.kind for image in binary.images if admits(image)} for binary in binaries)
+    return any("ptx" in found and found.isdisjoint(("cubin", "code-object")) for found in kinds)
+
+
+def build_of(
+    binary: Binary,
+    selection: Selection | None = None,
+    jobs: int | None = None,
+    with_ptx: bool = False,
+) -> Build:
     """Reads and hashes every kernel. As in `kernels`, PTX entries count only when asked for."""
     selection = selection or Selection()
-    build, with_ptx = Build([], set(), set(), []), "ptx" in selection.kinds
+    build, with_ptx = Build([], set(), set(), []), with_ptx or "ptx" in selection.kinds
     images = filter(selection.admits, binary.iter_images())
     for image, (scan, toolchain) in map_images(lambda i: _read(i, with_ptx), images, jobs):
         target = image.target or UNKNOWN_TARGET

@@ -1,7 +1,7 @@
 """The results of a diff, with their wording, and which of them fail a gate."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -170,6 +170,14 @@ class Diff:
         worse = ", ".join(filter(None, map(self._cause, _FIGURE_GATES)))
         total = counted(compared, "kernel")
         return f"{total} compared, target by target: {parts}." + f" Worse: {worse}." * bool(worse)
+
+    def doubts(self, gates: Iterable[str]) -> Iterator[str]:
+        """Where one of these gates could not tell, since only one side knows the figure."""
+        for gate in dict.fromkeys(gates):
+            keys = _FIGURE_GATES.get(gate, ())
+            changes = (c for c in self.kernels_changed if not c.growth(gate)) if keys else ()
+            if count := sum(any(None in c.changes.get(key, ()) for key in keys) for c in changes):
+                yield f"{gate}: not compared in {counted(count, 'kernel')}: one side does not say"
 
     def failures(self, gates: Iterable[str]) -> list[str]:
         """Why each of these `GATES` fails, for those that do."""

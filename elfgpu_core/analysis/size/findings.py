@@ -66,8 +66,9 @@ def findings(sizes: Sizes) -> list[Finding]:
     """Those on debug information and duplicates come only once `sizes.is_read`."""
     if not sizes.images:
         return []
-    found = list(_savings(sizes))
-    if sizes.is_read:
+    # What a part of the file lacks or could save says nothing of the file.
+    found = list(_savings(sizes)) if sizes.is_whole else []
+    if sizes.is_read and sizes.is_whole:
         debug = [piece for piece in sizes.pieces("section") if piece.role == DEBUG]
         none = "The GPU code has no debug information."
         found.append(_about(sizes, "debug", debug, "Debug information for GPU code takes", none))

@@ -107,6 +107,12 @@ class Sizes:
     _role: str | None = None  # only this kind of section
 
     @property
+    def is_whole(self) -> bool:
+        """Neither filtered nor opened with `within`."""
+        is_narrowed = self._names is not None or self._role is not None
+        return not is_narrowed and len(self.images) == len(self._measurement.stored)
+
+    @property
     def is_read(self) -> bool:
         """Whether every grouping is at hand, without decompressing anything."""
         return all(image in self._measurement.contents for image in self.images)

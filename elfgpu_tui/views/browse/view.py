@@ -206,11 +206,14 @@ class BrowseView(View):
             return lambda: _copied_value(field)
         if self.active is self.code and line:
             return line.text.strip
-        return super().copy_text()
+        place = self.place
+        return (lambda: place.address) if place else None
 
     @property
     def status(self) -> str:
         place = self.place
+        if place and place.file and not self.document.binary.is_one_file:
+            return f"{place.file}  {place.address}"
         return place.address if place else ""
 
     @property
