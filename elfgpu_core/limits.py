@@ -4,10 +4,12 @@ import os
 import re
 
 from elfgpu_core.errors import LimitError, UsageError
+from elfgpu_core.span import c_string
 from elfgpu_core.text import byte_size
 
 _UNITS = {"": 1, "k": 1 << 10, "m": 1 << 20, "g": 1 << 30, "t": 1 << 40}
 _FREE_BYTES = 1 << 30
+_FREELY_SHARED = 1 << 20
 
 
 def _setting(variable: str, default: int) -> int:
@@ -20,11 +22,26 @@ def _setting(variable: str, default: int) -> int:
     return int(float(match[1]) * _UNITS[match[2]])
 
 
+def most_records() -> int:
+    return _setting("ELFGPU_MAX_RECORDS", 1 << 20)
+
+
+def _most_sharing() -> int:
+    return _setting("ELFGPU_MAX_SHARING", 8)
+
+
+def too_many(what: str) -> LimitError:
+    return LimitError(
+        f"there are more {what} than the limit of {most_records():,}; ELFGPU_MAX_RECORDS raises it"
+    )
+
+
 class Limits:
     def __init__(self) -> None:
         self.payload = _setting("ELFGPU_MAX_PAYLOAD", 4 << 30)
         self.depth = _setting("ELFGPU_MAX_DEPTH", 8)
         self.ratio = _setting("ELFGPU_MAX_RATIO", 200)
+        self.records, self.sharing = most_records(), _most_sharing()
 
     def check_payload(self, size: int) -> None:
         if size > self.payload:
@@ -55,3 +72,31 @@ class Budget:
                 f"(1 GiB plus {self._ratio} times its size); ELFGPU_MAX_RATIO raises it"
             )
         self.left -= size
+
+
+class Allowance:
+    """The bytes that the records of one table may lead to, in a structure of this size.
+
+    Records may share a name or a payload, so that reading each would take quadratic time.
+    """
+
+    __slots__ = ("_left", "_size", "_what")
+
+    def __init__(self, size: int, what: str) -> None:
+        self._left, self._size, self._what = _FREELY_SHARED, size, what
+
+    def spend(self, size: int) -> None:
+        self._left -= size
+        if self._left < 0:
+            self._left += self._size * _most_sharing()
+            self._size = 0
+            if self._left < 0:
+                raise LimitError(
+                    f"the {self._what} share their bytes, past the limit of {_most_sharing()} "
+                    "times over; ELFGPU_MAX_SHARING raises it"
+                )
+
+    def string(self, table: bytes, at: int) -> str:
+        text = c_string(table, at)
+        self.spend(len(text))
+        return text

@@ -9,6 +9,7 @@ from elfgpu_core.errors import FormatError
 
 _NOT_ZERO = re.compile(rb"[^\0]")
 _LARGEST_CHUNK = 1 << 20
+LONGEST_MENTION = 8192  # of a name, in each of the records that only refer to it
 
 
 class Source:
@@ -133,6 +134,15 @@ def decode(raw: bytes) -> str:
 def c_string(data: bytes, at: int = 0) -> str:
     end = data.find(0, at)
     return decode(data[at:end] if end >= 0 else data[at:])
+
+
+def mentioned(name: str) -> str:
+    return name if len(name) <= LONGEST_MENTION else name[:LONGEST_MENTION] + "…"
+
+
+def mentioned_string(data: bytes, at: int) -> str:
+    end = data.find(0, at, at + LONGEST_MENTION + 1)
+    return mentioned(decode(data[at : end if end >= 0 else at + LONGEST_MENTION + 1]))
 
 
 def align(value: int, boundary: int) -> int:

@@ -5,6 +5,7 @@ import gzip
 import lzma
 import zipfile
 from collections.abc import Callable, Iterator
+from importlib import import_module
 from io import BytesIO
 from pathlib import Path
 
@@ -31,6 +32,8 @@ def _bundles() -> Iterator[bytes]:
 def _offload() -> Iterator[bytes]:
     yield from _files("bin/offload.bin bin/hip.offloading.o bin/hip.rdc.o inputs/kpacked.so")
     yield from _files("inputs/*.bc")
+    kpack = import_module("tests.inputs.test_llvm").kpack  # there is no fixture of one
+    yield from map(kpack, ("none", "zstd-per-kernel"))
 
 
 def _archives() -> Iterator[bytes]:

@@ -128,7 +128,7 @@ def read_kernels(file: Elf) -> Iterator[KernelFacts | str]:
     except FormatError as error:
         functions = {}
         yield str(error)
-    has_metadata = False
+    has_metadata, allowance = False, file.allowance("kernels")
     # A link keeps one note for each of its inputs.
     for note in filter(notes.is_metadata, file.all_notes()):
         has_metadata = True
@@ -140,6 +140,7 @@ def read_kernels(file: Elf) -> Iterator[KernelFacts | str]:
                 kernel.symbol.removesuffix(DESCRIPTOR_SUFFIX)
             )
             code_offset, code_bytes, symbol = code or (None, None, None)
+            allowance.spend(code_bytes or 0)
             mode = kernel.workgroup_processor_mode
             yield KernelFacts(
                 kernel.name,

@@ -19,10 +19,11 @@ class _Keys(msgspec.Struct, rename=lambda name: "amdhsa." + name):
 
 
 def find_keys(file: Elf, probe: Probe) -> Iterator[Named]:
-    matches = cache(probe.matches)
+    matches, allowance = cache(probe.matches), file.allowance("notes")
     for section, step in zip(file.sections, section_steps(file), strict=True):
         notes = file.notes(file.content(section)) if section.sh_type == layouts.SHT_NOTE else ()
         for index, note in enumerate(notes):
+            allowance.spend(note.span.size)
             if (note.owner, note.type) != _METADATA:
                 continue
             try:

@@ -6,7 +6,7 @@ from elfgpu_core.errors import FormatError
 from elfgpu_core.formats.elf import layouts as elf
 from elfgpu_core.formats.elf import table_layouts as tables
 from elfgpu_core.formats.elf.reader import Elf
-from elfgpu_core.span import Span, c_string
+from elfgpu_core.span import Span
 
 STT_HSA_KERNEL = 10  # v2: an amd_kernel_code_t, then the code
 DESCRIPTOR_SUFFIX = ".kd"
@@ -42,6 +42,7 @@ def placed_symbols(file: Elf, *types: int) -> Iterator[Placed]:
         members = ("st_name", "st_info", "st_shndx", "st_value", "st_size")
         rows = file.layouts.symbol.columns(found[0], *members)  # type: ignore[assignment]
     names, sections, type_mask = found[1], file.sections, elf.SYMBOL_TYPE.mask
+    name_of = file.allowance("names of the symbols").string
     for index, (name_at, info, section_index, value, size) in enumerate(rows):
         if info & type_mask not in types or not 0 < section_index < elf.SHN_LORESERVE:
             continue
@@ -57,4 +58,4 @@ def placed_symbols(file: Elf, *types: int) -> Iterator[Placed]:
             except FormatError:
                 continue
         if offset + size <= file.span.size:
-            yield c_string(names, name_at), offset, size, index, info & type_mask
+            yield name_of(names, name_at), offset, size, index, info & type_mask

@@ -10,7 +10,7 @@ from elfgpu_core.formats.elf import names
 from elfgpu_core.formats.elf.table_layouts import Dynamic
 from elfgpu_core.layout import Meaning, flag_names, in_bytes, named, number
 from elfgpu_core.node import Node, with_gaps
-from elfgpu_core.span import Span, c_string
+from elfgpu_core.span import Span, mentioned_string
 
 if TYPE_CHECKING:
     from elfgpu_core.formats.elf.tree import ElfTree
@@ -47,7 +47,7 @@ def _entries(tree: ElfTree, table: Span, strings_index: int) -> Iterator[Node]:
 def _operand(tree: ElfTree, tag: str, entry: Dynamic, strings_index: int) -> tuple[str, str | None]:
     value = entry.d_val
     if tag in _STRINGS and value < len(strings := tree.strings(strings_index)):
-        return c_string(strings, value), tree.string_link(strings_index, value)
+        return mentioned_string(strings, value), tree.string_link(strings_index, value)
     if tag in _ADDRESSES and (section := tree.elf.section_at(value)):
         return f"{value:#x} in {tree.section_name(section)}", tree.section_link(section)
     if tag.endswith(("SZ", "ENT")):

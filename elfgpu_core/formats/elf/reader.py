@@ -8,6 +8,7 @@ from typing import NamedTuple, Self
 from elfgpu_core.errors import FormatError
 from elfgpu_core.formats.elf import layouts as elf
 from elfgpu_core.lazy import once
+from elfgpu_core.limits import Allowance, most_records, too_many
 from elfgpu_core.span import Span, align, c_string
 
 
@@ -101,7 +102,10 @@ class Elf:
     def section_table(self) -> Span:
         header, size = self.header, self.layouts.section.size
         count = (header.e_shnum or self._section_zero.sh_size) if header.e_shoff else 0
-        return self._table(header.e_shoff, count, header.e_shentsize, size, "the section table")
+        table = self._table(header.e_shoff, count, header.e_shentsize, size, "the section table")
+        if count > most_records():
+            raise too_many("sections")
+        return table
 
     @once
     def segment_table(self) -> Span:
@@ -167,7 +171,16 @@ class Elf:
 
     @once
     def section_names(self) -> list[str]:
-        return [c_string(self.section_strings, section.sh_name) for section in self.sections]
+        name_at, strings = self.allowance("names of the sections").string, self.section_strings
+        return [name_at(strings, section.sh_name) for section in self.sections]
+
+    def allowance(self, what: str) -> Allowance:
+        return Allowance(self.span.size, what)
+
+    def held_bytes(self, section: elf.Section) -> int:
+        """Nothing for one that does not fit, which is damage and no matter for a limit."""
+        fits = section.sh_offset + section.sh_size <= self.span.size
+        return section.sh_size if fits and self.has_bytes(section.sh_type, section.sh_flags) else 0
 
     def find_section(self, name: str) -> elf.Section | None:
         wanted, strings = name.encode() + b"\0", self.section_strings
@@ -178,13 +191,25 @@ class Elf:
 
     def sections_of_type(self, *types: int) -> Iterator[elf.Section]:
         column = self.layouts.section.columns(self.section_table, "sh_type")
-        return (self.section(index) for index, (found,) in enumerate(column) if found in types)
+        allowance = self.allowance("sections")
+        for index, (found,) in enumerate(column):
+            if found in types:
+                allowance.spend(self.held_bytes(section := self.section(index)))
+                yield section
 
     @once
     def symbol_table(self) -> elf.Section | None:
         """Found by type, since some linkers leave wrong links to it."""
         full = next(self.sections_of_type(elf.SHT_SYMTAB), None)
-        return full or next(self.sections_of_type(elf.SHT_DYNSYM), None)
+        table = full or next(self.sections_of_type(elf.SHT_DYNSYM), None)
+        self.check_symbols(self.held_bytes(table) if table else 0)
+        return table
+
+    def check_symbols(self, table_size: int) -> None:
+        """Only in an image: large programs do have millions."""
+        is_image = self.header.e_machine in (elf.EM_CUDA, elf.EM_AMDGPU)
+        if is_image and table_size > most_records() * self.layouts.symbol.size:
+            raise too_many("symbols")
 
     def symbols(self, table: elf.Section) -> list[elf.Symbol]:
         return self.layouts.symbol.read_all(self.content(table, "a symbol table"))
@@ -203,9 +228,15 @@ class Elf:
         return self.content(section) if section else None
 
     def notes(self, span: Span, boundary: int = 4) -> Iterator[Note]:
-        layout, at = self.layouts.note, 0
+        layout, at, left = self.layouts.note, 0, most_records()
         while at < span.size:
+            if (left := left - 1) < 0:
+                raise too_many("notes")
             header = layout.read(span, at)
+            if not any(header):
+                if span.skip_zeros(at) < span.size:
+                    raise FormatError(f"the note at offset {span.start + at:#x} is only zeros")
+                return
             owner = span.sub(at + layout.size, header.n_namesz, "a note's owner")
             descriptor_at = align(at + layout.size + header.n_namesz, boundary)
             descriptor = span.sub(min(descriptor_at, span.size), header.n_descsz, "a note")
@@ -224,8 +255,9 @@ class Elf:
     def note_areas(self) -> Iterator[tuple[int, Span, int]]:
         """Index, bytes and boundary of each note section, or else of each note segment."""
         types = self.layouts.section.columns(self.section_table, "sh_type")
+        allowance = self.allowance("notes")
         for index in [i for i, (kind,) in enumerate(types) if kind == elf.SHT_NOTE]:
-            section = self.section(index)
+            allowance.spend(self.held_bytes(section := self.section(index)))
             yield (
                 index,
                 self.content(section, "a note section"),
@@ -234,6 +266,7 @@ class Elf:
         for index, segment in enumerate(self.segments if self.goes_by_segments else ()):
             if segment.p_type == elf.PT_NOTE:
                 span = self.span.sub(segment.p_offset, segment.p_filesz, "a note segment")
+                allowance.spend(span.size)
                 yield index, span, note_boundary(segment.p_align)
 
     def all_notes(self) -> Iterator[Note]:

@@ -20,7 +20,10 @@ def find_names(file: Elf, probe: Probe) -> Iterator[Named]:
             return
         step = section_steps(file)[file.sections.index(table)]
         symbols = file.layouts.symbol.columns(file.content(table), "st_name", "st_info")
+        allowance = file.allowance("names of the symbols")
         for index, (at, info) in enumerate(symbols):
-            has_word = folded.find(probe.word, at, folded.find(0, at)) >= 0
+            end = folded.find(0, at) % (len(folded) + 1)
+            allowance.spend(max(end - at, 0))
+            has_word = folded.find(probe.word, at, end) >= 0
             if at and has_word and layouts.SYMBOL_TYPE.of(info) != layouts.STT_SECTION:
                 yield Named(SYMBOL, c_string(strings, at), f"{step}/{index}")

@@ -13,7 +13,7 @@ from elfgpu_core.formats.elf import names
 from elfgpu_core.layout import named
 from elfgpu_core.lazy import once
 from elfgpu_core.node import Field, Node, error_field, fact, with_gaps
-from elfgpu_core.span import Span, c_string
+from elfgpu_core.span import Span, mentioned
 
 if TYPE_CHECKING:
     from elfgpu_core.formats.elf.tree import ElfTree
@@ -28,9 +28,12 @@ class SymbolTable:
         self._tree = tree
         self._index = index
         self._section = tree.elf.section(index)
+        self._names: dict[int, str] = {}
+        self._allowance = tree.elf.allowance("names of the symbols")
 
     @once
     def symbols(self) -> list[elf.Symbol]:
+        self._tree.elf.check_symbols(self._span.size)
         return self._tree.elf.layouts.symbol.read_all(self._span)
 
     @once
@@ -60,7 +63,9 @@ class SymbolTable:
 
     def name(self, index: int) -> str:
         symbol = self.symbols[index]
-        name = c_string(self._tree.strings(self._strings_index), symbol.st_name)
+        if (name := self._names.get(index)) is None:
+            strings = self._tree.strings(self._strings_index)
+            name = self._names[index] = self._allowance.string(strings, symbol.st_name)
         if not name and elf.SYMBOL_TYPE.of(symbol.st_info) == elf.STT_SECTION:
             return self._tree.section_name(self.section_of(index) or 0)
         return name
@@ -69,7 +74,7 @@ class SymbolTable:
         """The demangled name, for a field that holds this index."""
         if not 0 <= index < len(self.symbols):
             return f"no such symbol: the table has {len(self.symbols):,}"
-        return self._tree.demangle(self.name(index)) or "no name"
+        return mentioned(self._tree.demangle(self.name(index))) or "no name"
 
     def link(self, index: int) -> str | None:
         table = self._tree.section_link(self._index)

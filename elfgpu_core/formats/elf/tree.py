@@ -22,12 +22,13 @@ from elfgpu_core.model import Kernel, Part
 from elfgpu_core.model.kernel import KERNELS_STEP
 from elfgpu_core.model.kernel_nodes import KernelDetails
 from elfgpu_core.node import Field, Node, error_field, error_node, fact, with_gaps
-from elfgpu_core.span import Span, c_string
+from elfgpu_core.span import LONGEST_MENTION, Span, mentioned
 from elfgpu_core.text import byte_size
 
 VISIBILITY = Bits("visibility", 0, 2, named(names.VISIBILITIES))
 _SEGMENT_TYPE, _SEGMENT_FLAGS = named(names.SEGMENT_TYPES), flag_names(names.SEGMENT_FLAGS)
 _LISTED_SECTIONS = 24
+_MOST_PAIRS = 1 << 22  # of a segment and a section that it may hold
 
 
 def _segment_title(segment: elf.Segment) -> str:
@@ -42,7 +43,9 @@ def segment_step(index: int) -> str:
 def section_steps(file: Elf) -> list[str]:
     """Each section's step in addresses."""
     taken = Names(KERNELS_STEP, "header", "segments", "sections")
-    return [taken.unique(escape(name) or str(i)) for i, name in enumerate(file.section_names)]
+    # A step recurs in the address of each record below it.
+    steps = (escape(name) if len(name) <= LONGEST_MENTION else "" for name in file.section_names)
+    return [taken.unique(step or str(index)) for index, step in enumerate(steps)]
 
 
 class ElfTree:
@@ -100,7 +103,7 @@ class ElfTree:
     def section_name(self, index: int) -> str:
         if not 0 <= index < self.elf.section_count:
             return f"no such section: there are {self.elf.section_count:,}"
-        return self.elf.section_names[index]
+        return mentioned(self.elf.section_names[index])
 
     def section_link(self, index: int) -> str | None:
         return join(self.part.address, self.steps[index]) if 0 < index < len(self.steps) else None
@@ -145,15 +148,19 @@ class ElfTree:
 
     def _claimed_nodes(self) -> Iterator[Node]:
         yield from self.table_nodes()
+        allowance = self.elf.allowance("sections")
         for index in range(1, self.elf.section_count):
+            allowance.spend(self.elf.held_bytes(self.elf.sections[index]))
             yield self.section_node(index)
         if self.elf.goes_by_segments:
             yield from self._segment_contents()
 
     def _segment_contents(self) -> Iterator[Node]:
         """Without sections, only the segments tell what the bytes are."""
+        allowance = self.elf.allowance("segments")
         for index, segment in enumerate(self.elf.segments):
             span = self.elf.span.clip(segment.p_offset, segment.p_filesz)
+            allowance.spend(span.size)
             if segment.p_type == elf.PT_NOTE:
                 boundary = note_boundary(segment.p_align)
                 content = Content("elf.notes", partial(self.note_nodes, span, boundary))
@@ -209,9 +216,10 @@ class ElfTree:
             "p_type": _SEGMENT_TYPE(segment.p_type),
             "p_flags": _SEGMENT_FLAGS(segment.p_flags),
         }
+        is_cheap = len(self.elf.segments) * self.elf.section_count <= _MOST_PAIRS
         held = [
             index
-            for index, section in enumerate(self.elf.sections)
+            for index, section in enumerate(self.elf.sections if is_cheap else ())
             if section.sh_size
             and self.elf.has_bytes(section.sh_type, section.sh_flags)
             and 0 <= section.sh_offset - segment.p_offset <= segment.p_filesz - section.sh_size
@@ -235,7 +243,7 @@ class ElfTree:
     def section_header_fields(self, index: int, span: Span) -> Iterator[Field]:
         section = self.elf.sections[index]
         texts = {
-            "sh_name": c_string(self.elf.section_strings, section.sh_name) or "no name",
+            "sh_name": self.elf.section_names[index] or "no name",
             "sh_type": named(self.section_types)(section.sh_type),
             "sh_flags": flag_names(self.section_flags)(section.sh_flags),
         }

@@ -13,10 +13,11 @@ from elfgpu_core.formats.host.host import Host, Referent, Symbol
 from elfgpu_core.formats.host.sections import Section
 from elfgpu_core.layout import Layout
 from elfgpu_core.lazy import once
+from elfgpu_core.limits import Allowance
 from elfgpu_core.model import Embedded
 from elfgpu_core.node import Field, Node, fact
 from elfgpu_core.session import Format
-from elfgpu_core.span import Span, c_string
+from elfgpu_core.span import Span, c_string, mentioned_string
 from elfgpu_core.text import byte_size
 
 _OWN_STEPS = ("dos_header", "header", "optional_header", "sections", "symbols")
@@ -94,10 +95,11 @@ class CoffHost(Host):
 
     def _read_sections(self) -> list[Section]:
         steps, sections = Names(*_OWN_STEPS), []
+        allowance = Allowance(self.span.size, "names of the sections")
         for number, header in enumerate(self._headers(), 1):
             name = c_string(header.name)
             if name.startswith("/") and name[1:].isdecimal():
-                name = c_string(self._string_bytes, int(name[1:])) or name
+                name = allowance.string(self._string_bytes, int(name[1:])) or name
             at, step = header.pointer_to_raw_data, steps.unique(escape(name) or str(number))
             place, size = (at, self._stored_size(header) if at else 0), header.virtual_size
             section = self._section(
@@ -117,7 +119,7 @@ class CoffHost(Host):
     def _symbol_name(self, symbol: coff.Symbol) -> str:
         is_long = symbol.name.startswith(bytes(4))
         at = int.from_bytes(symbol.name[4:], "little")
-        return c_string(self._string_bytes, at) if is_long else c_string(symbol.name)
+        return mentioned_string(self._string_bytes, at) if is_long else c_string(symbol.name)
 
     def symbols(self) -> Iterator[Symbol]:
         records = iter(self._symbol_layout.read_all(self._symbol_table))

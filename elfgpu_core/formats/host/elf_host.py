@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from contextlib import suppress
 from struct import Struct
 from typing import Any
 
+from elfgpu_core.errors import FormatError
 from elfgpu_core.formats.elf import layouts
 from elfgpu_core.formats.elf.reader import Elf
 from elfgpu_core.formats.elf.tree import ElfTree, section_steps
@@ -16,11 +18,12 @@ from elfgpu_core.model import Embedded
 from elfgpu_core.model.names import Named, Probe
 from elfgpu_core.node import Node
 from elfgpu_core.session import Format
-from elfgpu_core.span import c_string
+from elfgpu_core.span import mentioned_string
 
 _DATA_TYPES = (layouts.SHT_PROGBITS, layouts.SHT_NOTE)
 _FIRST_VENDOR_TYPE, _GNU_TYPES = 0x6000_0000, range(0x6FFF_FFF5, 0x7000_0000)
 _TABLE_NAMES = (".debug_", ".zdebug_", ".eh_frame", ".gcc_except_table", ".ARM.ex", ".stab")
+_MOST_SEGMENTS = 64  # to search for each pointer
 _FILE_TYPES = {1: "object", 2: "executable", 3: "shared object", 4: "core dump"}
 
 
@@ -59,6 +62,14 @@ class ElfHost(Host):
             return "the ELF header is damaged: it leads to no section table"
         return super()._doubt()
 
+    def offset_of(self, address: int) -> int | None:
+        """By the segments too, since a damaged section table is what this may have to show."""
+        if (offset := super().offset_of(address)) is None and address:
+            with suppress(FormatError):
+                if self.elf.header.e_phnum <= _MOST_SEGMENTS:
+                    return self.elf.loaded_at(address, 1).start
+        return offset
+
     def describe(self) -> str:
         header = self.elf.header
         kind = _FILE_TYPES.get(header.e_type, f"file of type {header.e_type}")
@@ -78,10 +89,10 @@ class ElfHost(Host):
         file = self.elf
         if not (table := file.symbol_table):
             return
-        names = file.strings(table.sh_link)
+        names, allowance = file.strings(table.sh_link), file.allowance("names of the symbols")
         for symbol in file.symbols(table):
             is_placed = 0 < symbol.st_shndx < min(file.section_count, layouts.SHN_LORESERVE)
-            name = c_string(names, symbol.st_name) if is_placed else ""
+            name = allowance.string(names, symbol.st_name) if is_placed else ""
             if name and not name.startswith("$"):  # ARM marks code and data with $x and $d
                 base = 0 if self.is_object else file.sections[symbol.st_shndx].sh_addr
                 yield Symbol(symbol.st_shndx, symbol.st_value - base, symbol.st_size, name)
@@ -114,7 +125,7 @@ class ElfHost(Host):
         table = file.section(table_index)
         symbol = layout.read(file.content(table, "a symbol table"), symbol_index * layout.size)
         if not symbol.st_shndx:
-            return Referent(None, c_string(file.strings(table.sh_link), symbol.st_name))
+            return Referent(None, mentioned_string(file.strings(table.sh_link), symbol.st_name))
         if not self.is_object:
             return Referent(self.offset_of(symbol.st_value + addend))
         index = symbol.st_shndx

@@ -82,7 +82,8 @@ class Frame(Container):
         self._codec = codec
 
     def _walk(self) -> Iterator[Part]:
-        for unit in Run(self.embed(self.name, self._content))._walk():
+        inside = self.embed(self.name, self._content)._replace(depth=self.depth + 1)
+        for unit in Run(inside)._walk():
             unit.parent = self
             yield unit
 

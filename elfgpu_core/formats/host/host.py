@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-from bisect import bisect_left
+from bisect import bisect_left, bisect_right
 from collections.abc import Iterable, Iterator
 from functools import partial
 from typing import NamedTuple
 
-from elfgpu_core.errors import FormatError
+from elfgpu_core.errors import FormatError, LimitError
 from elfgpu_core.formats.host.holder import Holder
 from elfgpu_core.formats.host.sections import (
     BUNDLE_ENTRY_PREFIXES,
@@ -55,7 +55,7 @@ class Host(Holder):
         self.sections: list[Section] = []
         try:
             self.sections = self._read_sections()
-        except FormatError as error:
+        except (FormatError, LimitError) as error:
             self.damage = (str(error),)
         if damaged := [section.damage for section in self.sections if section.damage]:
             more = f", and so are {len(damaged) - 1:,} more" if damaged[1:] else ""
@@ -86,9 +86,15 @@ class Host(Holder):
         """Where relocations make the section's pointers lead, by their offset in it."""
         raise NotImplementedError
 
+    @once
+    def _loaded(self) -> list[Section]:
+        loaded = (s for s in self.sections if s.address and s.span.size and not self.is_object)
+        return sorted(loaded, key=lambda section: section.address)
+
     def offset_of(self, address: int) -> int | None:
-        for section in self.sections if address and not self.is_object else ():
-            if section.address and 0 <= address - section.address < section.span.size:
+        if after := bisect_right(self._loaded, address, key=lambda section: section.address):
+            section = self._loaded[after - 1]
+            if address - section.address < section.span.size:
                 return section.span.start + address - section.address
         return None
 
@@ -170,7 +176,7 @@ class Host(Holder):
         tables = {s.name: s for s in self.sections if s.name in WRAPPER_SECTIONS}.values()
         try:
             return sorted(at for s in tables for at in Wrappers(self, s).offsets())
-        except FormatError:
+        except (FormatError, LimitError):
             return []  # the section's own node shows the damage
 
     def _registered_in(self, span: Span) -> int | None:

@@ -8,13 +8,14 @@ from collections.abc import Iterator
 from functools import partial
 from itertools import chain
 
-from elfgpu_core.errors import FormatError
+from elfgpu_core.errors import FormatError, LimitError
 from elfgpu_core.formats.host.host import Host, Symbol
 from elfgpu_core.formats.host.sections import WRAPPER_SECTIONS, ScannedSection, Section
 from elfgpu_core.formats.host.wrappers import Wrappers
 from elfgpu_core.lazy import once
 from elfgpu_core.model import Part
 from elfgpu_core.node import Node, with_gaps
+from elfgpu_core.span import mentioned
 
 GROUP = "Host code and data"
 
@@ -82,7 +83,7 @@ class HostNodes:
         try:
             for symbol in self._host.symbols():
                 by_section[symbol.section].append(symbol)
-        except FormatError:
+        except (FormatError, LimitError):
             pass  # the table's own node shows the damage
         for symbols in by_section.values():
             symbols.sort(key=lambda symbol: (symbol.offset, symbol.size or 0))
@@ -96,4 +97,4 @@ class HostNodes:
         symbol = symbols[after - 1]
         if (within := offset - symbol.offset) >= (symbol.size or 1):
             return None
-        return self._host.session.demangle(symbol.name) + (f"+{within:#x}" if within else "")
+        return mentioned(self._host.session.demangle(symbol.name)) + f"+{within:#x}" * bool(within)

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from elfgpu_core.errors import cause_of
+from elfgpu_core.errors import LimitError, cause_of
 from elfgpu_core.formats.host.holder import Holder
 from elfgpu_core.model import Damage, Part
 from elfgpu_core.node import Field, Node, fact, with_gaps
@@ -39,11 +39,11 @@ class Run(Holder):
             if unit := registry.open_unit(self.embed(index, rest)):
                 return unit
             cause = f"no container at offset {rest.start:#x}, but {rest.peek(0, 8).hex(' ')}"
+        except LimitError as refusal:
+            return Damage(self.embed(index, rest.sub(0, registry.next_unit(rest, 1))), str(refusal))
         except Exception as error:
             cause = cause_of(error)
         span = rest.sub(0, registry.next_unit(rest, 1))
-        if self.depth > self.session.limits.depth:
-            return Damage(self.embed(index, span), cause)
         if remains := registry.open_remains(self.embed(index, span)):
             remains.damage = (cause, *remains.damage)
             return remains

@@ -60,7 +60,7 @@ class Bundle(Unit):
         plain, end = self.plain, self.table.end
         listed = (plain.clip(entry.header.offset, entry.header.size) for entry in self.entries)
         parts = (self.salvaged(span, failure) for span in unclaimed(plain.sub(end), listed))
-        wrecks = [part for part in parts if isinstance(part, Container)]
+        wrecks: list[Part] = [part for part in parts if isinstance(part, Container)]
         yield from wrecks or [self.damaged(plain.clip(end, 0), failure)]
 
     def _image(self, index: int, entry: Entry) -> Image:

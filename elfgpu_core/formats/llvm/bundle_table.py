@@ -8,6 +8,7 @@ from elfgpu_core.errors import FormatError
 from elfgpu_core.formats.elf.reader import Elf
 from elfgpu_core.formats.llvm import bundle_ids
 from elfgpu_core.formats.llvm import bundle_layouts as layouts
+from elfgpu_core.limits import most_records, too_many
 from elfgpu_core.span import Span, c_string
 
 _LONGEST_ID = 4096
@@ -48,7 +49,10 @@ def read_table(plain: Span) -> Table:
     if header.magic != layouts.MAGIC:
         raise FormatError(f"{place} does not start with {layouts.MAGIC.decode()}")
     entries: list[Entry] = []
+    most = most_records()
     for index in range(header.entries):
+        if index == most:
+            raise too_many("entries")
         try:
             entries.append(_read_entry(plain, at))
         except FormatError as error:

@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 from elfgpu_core.errors import FormatError
 from elfgpu_core.formats.llvm import offload_layouts as layouts
+from elfgpu_core.limits import Allowance, most_records, too_many
 from elfgpu_core.span import Span, c_string
 
 _LONGEST_STRING = 1024
@@ -45,7 +46,12 @@ def read_record(rest: Span) -> Record:
     span, size = rest.sub(0, header.size, "the offload binary"), layouts.ENTRY.size
     count = 1 if header.version == 1 else header.entries
     table = span.sub(header.entry_offset, count * size, "the offload binary's entries")
-    entries = [_entry(span, table.sub(i * size, size), header.version) for i in range(count)]
+    if count > most_records():
+        raise too_many("entries")
+    entries, allowance = [], Allowance(span.size, "entries' strings")
+    for index in range(count):
+        entries.append(_entry(span, table.sub(index * size, size), header.version))
+        allowance.spend(sum(s.span.size + len(s.key) + len(s.value) for s in entries[-1].strings))
     return Record(span, header.version, entries)
 
 

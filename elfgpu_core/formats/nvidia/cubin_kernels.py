@@ -8,7 +8,6 @@ from elfgpu_core.formats.nvidia import cubin_elf as cubin
 from elfgpu_core.formats.nvidia import records
 from elfgpu_core.model import KernelFacts
 from elfgpu_core.model.image import Code
-from elfgpu_core.span import c_string
 
 RESERVED_SHARED_BYTES = 1024
 _FIRST_SM_THAT_COUNTS_RESERVED = 90
@@ -36,6 +35,7 @@ class KernelReader:
     def __init__(self, file: cubin.CubinElf) -> None:
         self._file = file
         self._data = file.span.read()
+        self._allowance = file.allowance("kernels")
         self._is_linked, self._is_abi8 = file.header.e_type != elf.ET_REL, file.is_abi8
         self._reserved = RESERVED_SHARED_BYTES * (file.sm >= _FIRST_SM_THAT_COUNTS_RESERVED)
         self._sections = list(file.layouts.section.columns(file.section_table, *_SECTION_COLUMNS))
@@ -69,9 +69,11 @@ class KernelReader:
         if not self._is_linked:
             self._callees = _callees(file)
         names = file.strings(table.sh_link)
-        others = self._info.keys() - {0}
-        for index, name_at, section in _entry_symbols(file, table):
-            name = c_string(names, name_at)
+        others, allowance = self._info.keys() - {0}, self._allowance
+        if not (entries := _entry_symbols(file, table)):
+            file.extent()  # raises where the tables only seem empty, since they are damaged
+        for index, name_at, section in entries:
+            name = allowance.string(names, name_at)
             try:
                 text = file.extended_index(index) if section == elf.SHN_XINDEX else section
                 others.discard(text)
@@ -88,6 +90,7 @@ class KernelReader:
         start, end = self._info.get(text, (0, 0))
         if end > len(self._data):
             raise FormatError(f"the attributes at offset {start:#x} run past the end of the cubin")
+        self._allowance.spend(end - start)
         return records.walk(self._data, start, end, 0, only)
 
     def _read_module_records(self) -> None:
@@ -108,6 +111,7 @@ class KernelReader:
         _, _, flags, code_offset, code_bytes, text_info = self._sections[text]
         if code_offset + code_bytes > len(data):
             raise FormatError(f"its code at offset {code_offset:#x} runs past the end of the cubin")
+        self._allowance.spend(code_bytes)
         param_bytes, spills, max_threads = 0, 0, None
         barriers = 0 if self._is_abi8 else cubin.ABI7_BARRIERS.of(flags)
         for record in self._records(text, _KERNEL_ATTRIBUTES):
@@ -175,11 +179,11 @@ def _entry_symbols(file: cubin.CubinElf, table: elf.Section) -> list[tuple[int, 
 def code_of_kernels(file: cubin.CubinElf) -> Iterator[Code]:
     if table := file.symbol_table:
         places = list(file.layouts.section.columns(file.section_table, "sh_offset", "sh_size"))
-        names = file.strings(table.sh_link)
+        names, allowance = file.strings(table.sh_link), file.allowance("kernels")
         for index, name_at, section in _entry_symbols(file, table):
             text = file.extended_index(index) if section == elf.SHN_XINDEX else section
             offset, size = places[text] if text < len(places) else (0, 0)
-            yield c_string(names, name_at), offset, size
+            yield allowance.string(names, name_at), offset, size
 
 
 def _callees(file: cubin.CubinElf) -> dict[int, set[int]]:

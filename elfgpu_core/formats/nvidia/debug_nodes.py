@@ -9,7 +9,7 @@ from elfgpu_core.formats.elf.string_nodes import text_field
 from elfgpu_core.formats.nvidia.loose_fields import WORD, number_field, string_span
 from elfgpu_core.layout import U32, Layout, named
 from elfgpu_core.node import Field, Node
-from elfgpu_core.span import Span, c_string
+from elfgpu_core.span import Span, mentioned_string
 from elfgpu_core.text import counted
 
 _PTX_TYPES = "b8 b16 b32 b64 u8 u16 u32 u64 s8 s16 s32 s64 f16 f16x2 f32 f64 pred b128 s128"
@@ -49,7 +49,7 @@ class RegisterTables:
         return fields, int.from_bytes(word.read(), "little"), at + name.size + WORD
 
     def _label(self, at: int, count: int) -> str:
-        name = split_signature(self._demangle(c_string(self._data, at)))[0]
+        name = split_signature(self._demangle(mentioned_string(self._data, at)))[0]
         return f"{name}  {counted(count, 'entry', 'entries')}"
 
     def types(self) -> Iterator[Node]:

@@ -8,6 +8,7 @@ from typing import NamedTuple
 from elfgpu_core.errors import FormatError
 from elfgpu_core.formats.nvidia import fatbin_layouts as fatbin
 from elfgpu_core.formats.nvidia.fatbin_layouts import ENTRY, HEADER, MEMBER_TABLE, OPTIONS
+from elfgpu_core.limits import most_records, too_many
 from elfgpu_core.span import Span, align, decode
 from elfgpu_core.target import Target
 
@@ -123,7 +124,10 @@ def _next_entry(data: Span, at: int) -> int:
 def recovered_entries(data: Span, at: int) -> list[Entry | BadEntry]:
     """From `at` to the end of `data`, where no size can be trusted until the next entry agrees."""
     entries: list[Entry | BadEntry] = []
+    most = most_records()
     while data.skip_zeros(at) < data.size:
+        if len(entries) == most:
+            raise too_many("entries")
         try:
             entries.append(_read_entry(data, at))
         except FormatError as error:
@@ -164,8 +168,11 @@ def read_chain(rest: Span) -> Chain:
         )
     span, at = rest.clip(0, stated), HEADER.size
     entries: list[Entry | BadEntry] = []
+    most = most_records()
     with suppress(FormatError):
         while at < span.size:
+            if len(entries) == most:
+                raise too_many("entries")
             entries.append(_read_entry(span, at))
             at += entries[-1].span.size
     is_whole = at == stated and (entries or not _ENTRY_START.match(rest.peek(at, ENTRY.size)))

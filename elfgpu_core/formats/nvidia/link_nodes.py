@@ -10,7 +10,7 @@ from elfgpu_core.formats.nvidia import records
 from elfgpu_core.formats.nvidia.cubin_names import RELOCATION_TYPES
 from elfgpu_core.layout import U8, U32, Layout, named
 from elfgpu_core.node import Field, Node, error_node, fact
-from elfgpu_core.span import Span, c_string
+from elfgpu_core.span import Span, mentioned_string
 
 if TYPE_CHECKING:
     from elfgpu_core.formats.nvidia.cubin_tree import CubinTree
@@ -73,7 +73,7 @@ class LinkTable:
         self._strings = tree.elf.symbol_table.sh_link if tree.elf.symbol_table else 0
 
     def _signature(self, at: int) -> str:
-        return c_string(self._tree.strings(self._strings), max(at, 0)) or "no prototype"
+        return mentioned_string(self._tree.strings(self._strings), max(at, 0)) or "no prototype"
 
     def _resolved(self, field: Field) -> Field:
         if field.name != "prototype" or not isinstance(field.value, int):

@@ -7,6 +7,7 @@ from math import prod
 
 from elfgpu_core.errors import Error, FormatError
 from elfgpu_core.formats.nvidia import ptx_text
+from elfgpu_core.limits import most_records, too_many
 from elfgpu_core.model import Embedded, Image, KernelFacts, Toolchain
 from elfgpu_core.node import Field, Node
 from elfgpu_core.session import Format
@@ -41,7 +42,10 @@ class Ptx(Image):
         text = self.read()
         if not ptx_text.match_head(text):
             yield _NO_HEAD
-        for function in ptx_text.functions(text):
+        most = most_records()
+        for count, function in enumerate(ptx_text.functions(text)):
+            if count == most:
+                raise too_many("functions")
             try:
                 if function.is_entry:
                     yield _facts(function)

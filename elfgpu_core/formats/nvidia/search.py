@@ -18,10 +18,11 @@ _PREFIXES = {
 def find_attributes(file: cubin.CubinElf, probe: Probe) -> Iterator[Named]:
     known = attributes.known_attributes().items()
     wanted = {key: found.full_name for key, found in known if probe.matches(found.full_name)}
-    steps = cache(lambda: section_steps(file))
+    steps, allowance = cache(lambda: section_steps(file)), file.allowance("sections")
     for index, section in enumerate(file.sections if wanted else ()):
         if prefix := _PREFIXES.get(section.sh_type):
             span = file.content(section)
+            allowance.spend(span.size)
             walk = records.walk(span.read(), 0, span.size, span.start)
             for position, (_, _, code, _) in enumerate(walk):
                 if name := wanted.get((prefix, code)):
