@@ -43,7 +43,7 @@ def _fields(kernel: Kernel, result: Occupancy) -> Iterator[Field]:
         return
     rows = [row for row in result.rows if row.block_size <= (kernel.facts.max_threads or 1024)]
     if best:
-        unit = "warps per SM" if result.target.vendor == "nvidia" else "waves per SIMD"
+        unit = "warps per SM" if result.target.vendor == "nvidia" else "waves on the fullest SIMD"
         yield fact("best", best.waves, "occupancy.best", f"{best.waves} of {most} {unit}")
         yield fact("limited by", ", ".join(best.limited_by) or "nothing", "occupancy.limited_by")
         yield _saving(rows, best, most)
