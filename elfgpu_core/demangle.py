@@ -31,6 +31,7 @@ class Demangler:
         self._worker: Popen[bytes] | None = None
         self._lock = threading.Lock()
         self._room = _FREE_CHARACTERS
+        self._is_closed = False
         self.failures = 0
 
     def __call__(self, name: str) -> str:
@@ -56,6 +57,8 @@ class Demangler:
                         if len(batch) == 1 or not self._ask([name]):
                             self._known[name] = name
                             self.failures += 1
+                if self._is_closed:
+                    self._end_worker()
 
     def _ask(self, names: list[str]) -> bool:
         if self.failures >= _MOST_FAILURES or self._room < 0:
@@ -68,16 +71,22 @@ class Demangler:
             worker.stdin.flush()
             answers = marshal.loads(marshal.load(worker.stdout))
         except (OSError, EOFError, ValueError):
-            self.close()
+            self._end_worker()
             return False
         except BaseException:
-            self.close()  # or the next exchange would get this one's answers
+            self._end_worker()  # or the next exchange would get this one's answers
             raise
         self._room += _MOST_GROWTH * sum(map(len, names)) - sum(map(len, answers))
         self._known.update(zip(names, answers, strict=True))
         return True
 
     def close(self) -> None:
+        """Names can still be demangled afterwards, but no process stays for that."""
+        with self._lock:
+            self._is_closed = True
+            self._end_worker()
+
+    def _end_worker(self) -> None:
         worker, self._worker = self._worker, None
         if worker:
             worker.kill()

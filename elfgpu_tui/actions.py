@@ -44,7 +44,9 @@ ACTIONS = {
         _in_view("N", "N", "previous", "Previous hit, spill site or PTX entry"),
     ],
     "Looking": [
-        _in_view("t", "t", "group", "Group by target or by file order; change the grouping"),
+        _in_view(
+            "t", "t", "group", "Switch between target order and file order; regroup the sizes"
+        ),
         _in_view("d", "d", "disassemble", "Disassemble the kernel, or show the PTX"),
         _in_view("o", "o", "opcodes", "Count the instructions by opcode"),
         _in_view("s", "s", "sort", "Sort the kernels"),

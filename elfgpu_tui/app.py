@@ -311,8 +311,9 @@ class Explorer(App[None]):
         self.loader.reload()
 
     async def action_tour(self) -> None:
-        await self.action_view("browse")
-        self.tour.advance()
+        if self.document:
+            await self.action_view("browse")
+            self.tour.advance()
 
     def action_switch_theme(self) -> None:
         self.theme = theme.LIGHT if self.theme == theme.DARK else theme.DARK

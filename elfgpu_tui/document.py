@@ -79,6 +79,14 @@ class Document:
         gc.unfreeze()
 
     def find_images(self, job: Job, grew: Callable[[], None]) -> None:
+        try:
+            self._add_images(job, grew)
+        except Exception:
+            self.all_images_found.set()  # or what waits for them would wait for ever
+            raise
+        self.all_images_found.set()
+
+    def _add_images(self, job: Job, grew: Callable[[], None]) -> None:
         for image in self.binary.iter_images():
             self.by_target[image.target] = siblings = self.by_target.get(image.target, [image])
             if siblings[-1] is not image:  # a target never shows without an image
@@ -87,7 +95,6 @@ class Document:
             self.images.append(image)
             if len(self.images) == 1 or job.is_due(0.1):
                 job.post(grew)
-        self.all_images_found.set()
 
     def read_kernels(self, job: Job, grew: Callable[[], None]) -> None:
         for _ in self.catalog.read(self.binary.iter_images()):

@@ -12,6 +12,7 @@ from typing import Any, TypeVar
 from elfgpu_core.errors import cause_of
 
 T = TypeVar("T")
+Outcome = Callable[[], object] | None
 
 # A held key starts a job at each repeat. Two may run, so that a slow one can't block the next.
 _RUNNING_OF_A_NAME = 2
@@ -73,22 +74,28 @@ class Jobs:
         *,
         title: str | None = None,
         failed: Callable[[str], object] | None = None,
+        discard: Callable[[T], object] | None = None,
     ) -> None:
-        """`title` is shown with the progress. `done` and `failed` run on the interface's thread."""
+        """`title` is shown with the progress. `done` and `failed` run on the interface's thread.
+
+        `discard` gets the result of a job that was cancelled too late to stop it.
+        """
         turn = self._turns[name]
 
         def body(job: Job) -> None:
-            outcome: Callable[[], object] | None = None
+            outcome: Outcome = None
+            otherwise: Outcome = None
             try:
                 with turn:
                     job.check()
                     result = work(job)
                 outcome = done and partial(done, result)
+                otherwise = discard and partial(discard, result)
             except Cancelled:
                 pass
             except Exception as error:
                 outcome = partial(self._report, error, failed)
-            self.deliver(partial(self._finish, job, outcome))
+            self.deliver(partial(self._finish, job, outcome, otherwise))
 
         self.cancel(name)
         job = self._latest[name] = Job(self, name, title, body)
@@ -98,14 +105,14 @@ class Jobs:
     def _report(self, error: Exception, failed: Callable[[str], object] | None) -> None:
         (failed or self._failed)(cause_of(error))
 
-    def _finish(self, job: Job, outcome: Callable[[], object] | None) -> None:
+    def _finish(self, job: Job, outcome: Outcome, otherwise: Outcome) -> None:
         """In one step, so that nothing sees a job running whose outcome has been handled."""
         self._running.discard(job)
         if self._latest.get(job.name) is job:
             del self._latest[job.name]
             self._turns.pop(job.name, None)
-        if outcome and not job.cancelled:
-            outcome()
+        if ending := otherwise if job.cancelled else outcome:
+            ending()
 
     def is_running(self, name: str) -> bool:
         return name in self._latest

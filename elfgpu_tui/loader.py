@@ -34,7 +34,9 @@ def _nearest_existing(document: Document, place: Place) -> Place:
             break
         except UsageError:
             place = Place(place.file, place.address.rpartition("/")[0])
-    return place
+    if place.address or any(part.file == place.file for part in document.binary.files()):
+        return place
+    return Place(None, ".")  # its file has left the folder
 
 
 def _same_kernel(document: Document, place: Place, kernel: Kernel) -> Place:
@@ -50,7 +52,7 @@ def _same_kernel(document: Document, place: Place, kernel: Kernel) -> Place:
 class Loader:
     def __init__(self, explorer: Explorer, source: Inputs | None, at: Place | None, scan: bool):
         self._explorer = explorer
-        self._source, self._at, self._scan = source, at, scan
+        self._source, self._at, self.scan = source, at, scan
         self.failure: InputError | None = None  # why the first input could not be opened
         self.has_changed = False
 
@@ -96,7 +98,7 @@ class Loader:
         kernel = next((node.kernel for node in lineage if node.kernel), None)
 
         def work(job: Job) -> tuple[Document, Place | None]:
-            document = Document(source, self._scan)
+            document = Document(source, self.scan)
             if not at or not is_reload:
                 return document, at
             return document, _nearest_existing(
@@ -122,11 +124,20 @@ class Loader:
                 is_gone = at and result[1] and result[1].address.count("/") < at.address.count("/")
                 explorer.say("Reloaded" + "; what was selected is no longer there" * bool(is_gone))
 
-        explorer.jobs.start("open", work, done, title="Opening", failed=failed)
+        explorer.jobs.start(
+            "open",
+            work,
+            done,
+            title="Opening",
+            failed=failed,
+            discard=lambda result: result[0].close(),
+        )
 
     def _adopt(self, document: Document, is_reload: bool) -> None:
         explorer = self._explorer
         explorer.jobs.cancel_all()
+        while len(explorer.screen_stack) > 1:  # dialogs are about the document that goes
+            explorer.pop_screen()
         if explorer.document:
             explorer.document.close()
         explorer.document, self.has_changed = document, False

@@ -3,13 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import closing, suppress
+from contextlib import closing
 from functools import cache
 from itertools import compress
 from operator import attrgetter
 from typing import TYPE_CHECKING
 
-from elfgpu_core.errors import Error
 from elfgpu_core.model import Image, Kernel, Toolchain
 from elfgpu_core.model.image import KernelScan
 from elfgpu_core.target import hardware_order
@@ -23,10 +22,8 @@ _KEPT_FIGURES = ("registers", "shared_bytes", "stack_bytes", "spills", "code_byt
 
 
 def _survey(image: Image) -> tuple[KernelScan, Toolchain]:
-    toolchain = Toolchain()
-    with suppress(Error):  # reading the kernels reports the damage
-        toolchain = toolchain if image.opaque else image.toolchain()
-    return (([], []) if image.kind == "ptx" else image.scan_kernels()), toolchain
+    """Reading the kernels reports the damage that hides a toolchain."""
+    return (([], []) if image.kind == "ptx" else image.scan_kernels()), image.try_toolchain()[0]
 
 
 class Catalog:
@@ -43,7 +40,8 @@ class Catalog:
 
     def read(self, images: Iterable[Image], jobs: int | None = None) -> Iterator[Image]:
         """Adds each image's kernels, and then yields it."""
-        with closing(map_images(_survey, images, jobs)) as surveys:
+        unread = (image for image in images if image not in self.toolchains)
+        with closing(map_images(_survey, unread, jobs)) as surveys:
             for image, (scan, toolchain) in surveys:
                 self._add(image, image.adopt_kernels(scan))
                 self.toolchains[image] = toolchain

@@ -7,7 +7,7 @@ from collections.abc import Callable
 from functools import cache
 from typing import NamedTuple
 
-from elfgpu_core.analysis.selection import name_matcher, target_matches
+from elfgpu_core.analysis.selection import kernel_matcher, name_matcher, target_matches
 from elfgpu_core.analysis.typed_targets import parse_targets
 from elfgpu_core.errors import UsageError
 from elfgpu_core.model import Image, Kernel
@@ -90,7 +90,7 @@ class Query:
     def __init__(self, text: str) -> None:
         self.conditions: list[Condition] = []
         self.unknown = Counter[str]()  # by figure: the kernels left out only for not stating it
-        self._words: list[tuple[Callable[[str], bool], bool]] = []
+        self._words: list[tuple[Callable[[str, str], bool], bool]] = []
         self._image_tests: list[tuple[Callable[[Image], bool], bool]] = []
         text = text.translate({0x201C: '"', 0x201D: '"', 0x2265: ">=", 0x2264: "<="})
         for term in _TERM.finditer(text):
@@ -102,7 +102,7 @@ class Query:
                 keys = [*FIGURES, *_IMAGE_KEYS]
                 hint = did_you_mean(mistyped[1], keys) or "; try regs, shared, spills or target"
                 raise UsageError(f"{mistyped[1]} is nothing to filter by{hint}")
-            self._words.append((name_matcher(word.strip('"')), wanted))
+            self._words.append((kernel_matcher(word.strip('"')), wanted))
             return
         key, value = term["key"].lower(), term["value"].strip('"')
         compare = _COMPARISONS[term["operator"]]
@@ -123,7 +123,7 @@ class Query:
         return all(test(image) == wanted for test, wanted in self._image_tests)
 
     def matches_name(self, name: str, demangled: str) -> bool:
-        return all((test(demangled) or test(name)) == wanted for test, wanted in self._words)
+        return all(test(name, demangled) == wanted for test, wanted in self._words)
 
     def matches(self, kernel: Kernel) -> bool:
         """By its figures and name. `admits` is asked about its image."""

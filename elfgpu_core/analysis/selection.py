@@ -64,6 +64,19 @@ def name_matcher(pattern: str) -> Callable[[str], bool]:
     return matches
 
 
+def kernel_matcher(pattern: str) -> Callable[[str, str], bool]:
+    """On the mangled and the demangled name. A glob may also end where the parameters begin."""
+    matches = name_matcher(pattern)
+    before_parameters = (
+        name_matcher(pattern.strip() + "(*)") if re.search(r"[*?\[]", pattern) else None
+    )
+    return lambda name, demangled: (
+        matches(demangled)
+        or matches(name)
+        or bool(before_parameters and before_parameters(demangled))
+    )
+
+
 def _nearest(wanted: Target, targets: list[Target]) -> str:
     if wanted.sm is None:
         return did_you_mean(wanted, targets)
@@ -80,7 +93,7 @@ class Selection:
         self.targets = [target for typed in targets for target in parse_targets(typed)]
         self.kinds = {kind for typed in kinds for kind in parse_kinds(typed)}
         self.patterns = list(kernels)
-        self._matchers = [name_matcher(pattern) for pattern in kernels]
+        self._matchers = [kernel_matcher(pattern) for pattern in kernels]
         self._wants_target = cache(self._match_target)
         self._wanted_names: dict[str, bool] = {}
         # What came by, to explain an empty result.
@@ -105,6 +118,9 @@ class Selection:
         self._seen.add((image.target, image.kind))
         return self._wants_target(image.target) and (not self.kinds or image.kind in self.kinds)
 
+    def matches_name(self, name: str, demangled: str) -> bool:
+        return any(matches(name, demangled) for matches in self._matchers)
+
     def matching(self, kernels: list[Kernel]) -> list[Kernel]:
         """Those of one image's kernels whose names match."""
         if not self._matchers or not kernels:
@@ -112,8 +128,7 @@ class Selection:
         new = [kernel for kernel in kernels if kernel.name not in self._wanted_names]
         kernels[0].image.session.demangle.prepare(kernel.name for kernel in new)
         for kernel in new:
-            names = (kernel.name, kernel.demangled, kernel.qualified_name)
-            self._wanted_names[kernel.name] = any(m(name) for m in self._matchers for name in names)
+            self._wanted_names[kernel.name] = self.matches_name(kernel.name, kernel.demangled)
             self._seen_names[kernel.qualified_name.partition("<")[0].rpartition("::")[2]] = None
         return [kernel for kernel in kernels if self._wanted_names[kernel.name]]
 

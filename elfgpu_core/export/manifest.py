@@ -7,8 +7,7 @@ from typing import NamedTuple
 
 from elfgpu_core.errors import Problem
 from elfgpu_core.export.folder import MANIFEST
-
-_SCHEMA = 1
+from elfgpu_core.schema import SCHEMA
 
 
 class Exported(NamedTuple):
@@ -21,7 +20,7 @@ class Exported(NamedTuple):
 
 def manifest_bytes(files: list[Exported], problems: list[Problem]) -> bytes:
     content = {
-        "schema": _SCHEMA,
+        "schema": SCHEMA,
         "files": [file._asdict() for file in files],
         "problems": [problem._asdict() for problem in problems],
     }

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 from elfgpu_core.address import join
 from elfgpu_core.compression import Packing
-from elfgpu_core.errors import FormatError, cause_of
+from elfgpu_core.errors import FormatError, LimitError, cause_of
 from elfgpu_core.lazy import once
 from elfgpu_core.model.container import Unit
 from elfgpu_core.model.kernel import KERNELS_STEP, Kernel, KernelFacts, code_digest
@@ -29,6 +29,9 @@ KINDS = {
     "spirv": ("SPIR-V image", "spv"),
     "unknown": ("unknown image", "bin"),
 }
+
+# What a kernel counts against the input's budget, since a tiny payload can hold a million.
+_KERNEL_WEIGHT = 1024
 
 # The `KernelFacts` that could be read, as plain tuples that pickle fast, and why others could not.
 KernelScan = tuple[list[tuple[Any, ...]], list[str]]
@@ -61,6 +64,7 @@ class Image(Part):
     stated_options: str | None = None
     stated_version: tuple[int, int] | None = None  # for PTX, the ISA version
     entry_address: str | None = None  # the container's record of it, counted from the container
+    _has_paid_for_kernels = False
     opaque: str | None = None  # why the content is the stored bytes, and can't be decoded
 
     def __init__(
@@ -146,6 +150,13 @@ class Image(Part):
         found, damage = scan
         for message in damage:
             self.report(message)
+        try:
+            if not self._has_paid_for_kernels:
+                self.input.budget.spend(_KERNEL_WEIGHT * len(found))
+                self._has_paid_for_kernels = True
+        except LimitError as refusal:
+            self.report(str(refusal))
+            return []
         return [
             Kernel(self, i, (sys.intern(facts[0]), *facts[1:])) for i, facts in enumerate(found)
         ]
@@ -156,6 +167,15 @@ class Image(Part):
 
     def toolchain(self) -> Toolchain:
         return Toolchain(options=self.stated_options)
+
+    def try_toolchain(self) -> tuple[Toolchain, str | None]:
+        """With why it could not be read, if so."""
+        try:
+            return (
+                Toolchain(options=self.stated_options) if self.opaque else self.toolchain()
+            ), None
+        except Exception as error:
+            return Toolchain(), cause_of(error)
 
     def kernel_code(self) -> tuple[list[Code], list[str]]:
         """Where the code of each of `kernels` is, and any damage. A format may know a shortcut."""
@@ -192,11 +212,9 @@ class Image(Part):
 
     def _build_fields(self) -> Iterator[Field]:
         known_damage = self.damage
-        try:
-            toolchain = Toolchain(options=self.stated_options) if self.opaque else self.toolchain()
-        except Exception as error:
-            toolchain = Toolchain()
-            self.report(cause_of(error))
+        toolchain, failure = self.try_toolchain()
+        if failure:
+            self.report(failure)
         if toolchain.toolkit:
             yield fact("toolkit", toolchain.toolkit, "image.toolkit")
         if toolchain.options:

@@ -84,7 +84,7 @@ class Kernel:
 
     @property
     def spills(self) -> int | None:
-        """Spill and refill instructions on NVIDIA, spilled registers on AMD."""
+        """Spill and refill instructions on NVIDIA, spill stores on AMD."""
         return spills_of(self.spill_sites, self.vgpr_spills, self.sgpr_spills)
 
     @property

@@ -62,7 +62,7 @@ def _kernel_node(kernel: Kernel, details_of: Details) -> Node:
     details = cache(lambda: details_of(kernel))
     node = Node(
         kernel.index,
-        kernel.qualified_name or "no name",
+        kernel.qualified_name,
         "kernel",
         code_span(kernel),
         fields=lambda: _fields(kernel, details()),

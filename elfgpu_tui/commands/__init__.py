@@ -10,11 +10,14 @@ from types import ModuleType
 from typing import NoReturn
 
 from elfgpu_core import Error
+from elfgpu_core.compression import CACHE
 from elfgpu_core.text import inert
 from elfgpu_tui.output.report import USAGE, OutputError, Report
 
 # Rows are many and hold no cycles. At Python's 700, collecting takes a tenth of the time.
 _OBJECTS_BETWEEN_COLLECTIONS = 20_000
+
+_CACHE_OF_ONE_PASS = 8 << 20  # a command does not come back to a payload, as the explorer does
 
 COMMANDS = {
     "archs": "the targets, one a line",
@@ -78,10 +81,12 @@ def _parse_and_run(name: str | None, arguments: list[str]) -> int:
 def run(arguments: list[str]) -> int:
     gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
     name = arguments[0] if arguments and arguments[0] in COMMANDS else None
+    if name:
+        CACHE.resize(_CACHE_OF_ONE_PASS)
     try:
         return _parse_and_run(name, arguments[1:] if name else arguments)
     except OutputError as error:
         if error.is_closed_pipe:
-            return 0
+            return error.status
         print(f"elfgpu-tui: cannot write the output: {error}", file=sys.stderr)
         return USAGE

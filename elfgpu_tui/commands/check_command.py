@@ -59,11 +59,11 @@ def run(args: Namespace, report: Report) -> None:
     gpus = parse_gpus(args.gpu or ["local"], args.driver)
     binary = report.open(args.paths, args.scan)
     results = check(binary, gpus, ignore=args.ignore, stubs=args.stubs, jobs=args.jobs)
+    passing = ("full", "partial") if args.allow_partial else ("full",)
+    if any(result.verdict not in passing for result in results):
+        report.answer_is_no()  # before printing, which a closed pipe may cut short
     if args.json:
         report.json_rows("results", ([result_json(result, args.stubs)] for result in results))
     elif results[0].files:
         print_results(report, results, args.verbose, args.stubs)
     _add_notes(args, report, binary, results)
-    passing = ("full", "partial") if args.allow_partial else ("full",)
-    if any(result.verdict not in passing for result in results):
-        report.answer_is_no()

@@ -59,7 +59,7 @@ def _open(
     path: str, args: Namespace, selection: Selection, report: Report, streams: ExitStack
 ) -> Build | Binary:
     try:
-        if path == "-":
+        if path == "-" and sys.stdin is not None:
             stream = cast(BufferedReader, sys.stdin.buffer)
             is_pipe = hasattr(stream, "peek") and not stream.isatty()
             return (is_pipe and saved_build(stream, path, selection)) or report.open(
@@ -124,6 +124,10 @@ def run(args: Namespace, report: Report) -> None:
             raise UsageError(f"{path} has no hashes for --fail-on code: save it with --hash")
     diff = compare(old, new)
     failures = diff.failures(gates)
+    if gates and (diff.targets_unsure or diff.kernels_unsure):
+        failures.append("cannot pass, since a side has code that is damaged or elsewhere")
+    for failure in failures:  # before printing, which a closed pipe may cut short
+        report.answer_is_no(f"--fail-on {failure}")
     has_something = (old.records or new.records) if args.kernel else (old.targets or new.targets)
     if args.json:
         _print_json(report, diff, failures)
@@ -138,5 +142,3 @@ def run(args: Namespace, report: Report) -> None:
             report.answer_is_no(f"{', '.join(paths)}: no kernel to compare")
     for doubt in diff.doubts(gates):
         report.note(f"--fail-on {doubt}")
-    for failure in failures:
-        report.answer_is_no(f"--fail-on {failure}")

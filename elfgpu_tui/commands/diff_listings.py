@@ -4,25 +4,13 @@ from itertools import groupby
 
 from elfgpu_core import Problem
 from elfgpu_core.analysis.diff import Diff, Pair, align
-from elfgpu_core.analysis.disasm import DisassemblerError, Line, disassemble
-from elfgpu_core.text import counted, ellipsis, inert
+from elfgpu_core.analysis.disasm import DisassemblerError, disassemble
+from elfgpu_core.text import counted, ellipsis
 from elfgpu_tui.commands.fitting import print_wrapped, text_width
+from elfgpu_tui.listing_pairs import pair_piece
 from elfgpu_tui.output.report import Report
 
 _CONTEXT = 3
-_LOOKS = {
-    "same": (" ", None),
-    "changed": ("|", "yellow"),
-    "removed": ("<", "red"),
-    "added": (">", "green"),
-}
-
-
-def _half(line: Line | None, width: int) -> str:
-    if line is None:
-        return " " * width
-    offset = f"{line.offset:04x} " if line.kind == "instruction" else ""
-    return ellipsis(inert(offset + line.text), width).ljust(width)
 
 
 def _print_pairs(report: Report, pairs: list[Pair]) -> None:
@@ -32,15 +20,13 @@ def _print_pairs(report: Report, pairs: list[Pair]) -> None:
         print_wrapped(report, text)
         return
     near = {index + step for index in changed for step in range(-_CONTEXT, _CONTEXT + 1)}
-    width = min((text_width() - 3) // 2, 90)
     for is_near, indexes in groupby(range(len(pairs)), near.__contains__):
         run = [pairs[index] for index in indexes]
         if not is_near and len(run) > 1:
             report.line((f"     ({counted(len(run), 'equal line')})", "dim"))
             continue
-        for kind, old, new in run:
-            sign, style = _LOOKS[kind]
-            report.line((f"{_half(old, width)} {sign} {_half(new, width)}", style))
+        for pair in run:
+            report.line(pair_piece(pair, text_width()))
 
 
 def print_listings(report: Report, diff: Diff, top: int | None) -> None:

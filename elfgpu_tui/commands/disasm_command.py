@@ -72,7 +72,7 @@ def _closest(kernels: list[Kernel], patterns: list[str]) -> list[Kernel]:
 
 
 def _distinct(kernels: list[Kernel]) -> list[Kernel]:
-    """Linked copies stand for relocatable ones, and equal copies count once."""
+    """A linked copy is preferred to a relocatable one, and identical copies count once."""
     linked = {kernel.target for kernel in kernels if kernel.origin != "relocatable"}
     copies: dict[object, Kernel] = {}
     for kernel in kernels:

@@ -1,7 +1,7 @@
-"""List every kernel of every cubin and code object, with its resources.
+"""List the kernels in machine code, and the registers and memory that each needs.
 
-On AMD, REGS counts VGPRs, SHARED is LDS and STACK is scratch. SPILLS counts spill and refill
-instructions on NVIDIA, and spilled registers on AMD. A dash is a figure that the file does not
+For AMD, read REGS as VGPRs, SHARED as LDS and STACK as scratch. SPILLS counts spill and refill
+instructions on NVIDIA, and spill stores on AMD. A dash is a figure that the file does not
 settle.
 """
 
@@ -18,7 +18,7 @@ from elfgpu_core import Image, Kernel, UsageError
 from elfgpu_core.analysis.query import FIGURES, Query
 from elfgpu_core.model.kernel import KernelFacts, spills_of
 from elfgpu_core.target import hardware_order
-from elfgpu_core.text import did_you_mean
+from elfgpu_core.text import counted, did_you_mean
 from elfgpu_tui.commands import options
 from elfgpu_tui.output.report import Report
 from elfgpu_tui.output.table import Column, Row, batched, print_rows, print_table
@@ -85,6 +85,8 @@ def _where(groups: Iterable[list[Kernel]], query: Query) -> Iterator[list[Kernel
 
 
 def _sorted(kernels: Iterable[Kernel], key: str) -> list[Kernel]:
+    if key == "demangled" and (kernels := list(kernels)):
+        kernels[0].image.session.demangle.prepare(kernel.name for kernel in kernels)
     if key == "target":
         return sorted(kernels, key=lambda kernel: hardware_order(kernel.target))
     if key in (*_FIGURES, "spills"):
@@ -112,8 +114,13 @@ def run(args: Namespace, report: Report) -> None:
     query = Query(" ".join(args.where))
     binary = report.open(args.paths, args.scan)
 
+    undecoded: list[str] = []
+
     def admits(image: Image) -> bool:
-        return selection.admits(image) and query.admits(image)
+        is_wanted = selection.admits(image) and query.admits(image)
+        if is_wanted and (image.kind == "unknown" or (image.opaque and image.kind == "cubin")):
+            undecoded.append(image.address)
+        return is_wanted
 
     images = (image for image in binary.iter_images(keep=False) if admits(image))
     groups = selection.kernels(images, args.jobs, args.hash or sort_key == "code_sha256")
@@ -132,6 +139,10 @@ def run(args: Namespace, report: Report) -> None:
         batches,
         lambda rows: _print_text(report, rows, not binary.is_one_file, args.hash),
     )
+    if undecoded:
+        report.note(
+            f"{counted(len(undecoded), 'image')} could not be decoded, such as {undecoded[0]}"
+        )
     if query.remark:
         report.note(query.remark)
     if not count and selection.saw_images and args.where:

@@ -1,6 +1,6 @@
 """Show a node of the tree: its fields with their bytes, and its children.
 
-Offsets count from the start of the enclosing image, or of the file outside one.
+An offset is relative to its image, or else to the file.
 """
 
 import math
@@ -39,9 +39,12 @@ def configure(parser: ArgumentParser) -> None:
 
 
 def _fields(node: Node, report: Report) -> tuple[Field, ...]:
+    fields = node.fields
+    reported = next((outer.part.damage for outer in node.lineage() if outer.part), ())
     for message in node.errors:
-        report.problem(Problem(node.file, node.address, message))
-    return node.fields
+        if message not in reported:
+            report.problem(Problem(node.file, node.address, message))
+    return fields
 
 
 def _as_json(node: Node, depth: float, report: Report) -> dict[str, Any]:

@@ -9,6 +9,7 @@ from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING, TextIO
 
 from elfgpu_core import Binary, Problem
+from elfgpu_core.schema import SCHEMA
 from elfgpu_core.text import inert
 from elfgpu_tui.output.progress import ProgressLine
 
@@ -16,14 +17,14 @@ if TYPE_CHECKING:
     from elfgpu_core.analysis.selection import Selection
 
 DONE, ANSWER_IS_NO, USAGE, DAMAGED = 0, 1, 2, 3
-SCHEMA = 1
 _MOST_PROBLEMS_PRINTED = 50
 _STYLES = {"bold": "1", "dim": "2", "red": "31", "green": "32", "yellow": "33", "cyan": "36"}
 
 
 class OutputError(Exception):
-    def __init__(self, error: OSError) -> None:
+    def __init__(self, error: OSError, status: int = DONE) -> None:
         super().__init__(error.strerror)
+        self.status = status  # the answer, as far as it was known
         self.is_closed_pipe = isinstance(error, BrokenPipeError)
 
 
@@ -86,7 +87,7 @@ class Report:
                 sys.stdout.flush()
         except OSError as error:
             _discard(sys.stdout)
-            raise OutputError(error) from None
+            raise OutputError(error, ANSWER_IS_NO if self._answer_is_no else DONE) from None
 
     def styled(self, text: str, style: str | None) -> str:
         """The text made inert, and in colour where that is wanted."""
@@ -172,9 +173,10 @@ class Report:
             self.write(b"}\n")
         self.write(b"")
         self.progress.clear()
-        messages = [str(problem) for problem in problems[:_MOST_PROBLEMS_PRINTED]]
-        if rest := problems[_MOST_PROBLEMS_PRINTED:]:
-            messages.append(f"and {len(rest):,} more problems; --json lists them all")
+        messages = [str(problem) for problem in problems]
+        if rest := messages[_MOST_PROBLEMS_PRINTED:-1]:  # the last may be the limit that ended it
+            more = f"and {len(rest):,} more problems; --json lists them all"
+            messages[_MOST_PROBLEMS_PRINTED:-1] = [more]
         for message in (*messages, *self._notes, *self._failures):
             _tell(message)
         if unreadable or self._failures:

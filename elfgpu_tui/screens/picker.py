@@ -54,7 +54,10 @@ class PickerScreen(Dialog):
     def __init__(self, title: str, jobs: Jobs, picked: Callable[[str | None], object]) -> None:
         super().__init__()
         self._jobs, self._picked = jobs, picked
-        self._folder = os.getcwd()
+        try:
+            self._folder = os.getcwd()
+        except OSError:  # it has been deleted
+            self._folder = os.path.expanduser("~")
         self._entries: list[Entry] = []
         self._libraries: list[Entry] = []
         self._remark = "looking…"
@@ -74,7 +77,7 @@ class PickerScreen(Dialog):
     def _find_libraries(self, job: Job) -> None:
         for path, name in candidate_libraries():
             job.check()
-            if has_gpu_code(path):
+            if path != os.path.realpath(DEMO) and has_gpu_code(path):
                 self._libraries.append(_entry(path, name))
                 job.post(self._show, True)
 

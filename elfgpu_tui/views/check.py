@@ -61,8 +61,10 @@ class CheckView(ReportView):
 
     def _answered(self, typed: str) -> None:
         gpus, *driver = re.split(r"[\s,;]*(?:--)?\bdriver\b[\s=:]*", typed, maxsplit=1, flags=re.I)
-        self._check(parse_gpus([gpus], *driver))
         self._typed = typed
+        self.jobs.start(
+            "gpus", lambda job: parse_gpus([gpus], *driver), self._check, title="Asking the driver"
+        )
 
     def _check(self, gpus: list[Gpu]) -> None:
         self._gpus, binary = gpus, self.document.binary
@@ -75,7 +77,11 @@ class CheckView(ReportView):
             self._is_current = True
             self.clear("Checking…")
             self.jobs.start(
-                "check", lambda job: check(binary, gpus, stubs=True), done, title="Checking"
+                "check",
+                lambda job: check(binary, gpus, stubs=True),
+                done,
+                title="Checking",
+                failed=self.clear,
             )
 
     def _rows(self, results: Sequence[Result], width: int) -> Iterator[Row]:

@@ -4,13 +4,13 @@ from __future__ import annotations
 
 import os
 from collections.abc import Iterator
+from contextlib import ExitStack
 from functools import partial
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 import elfgpu_core
 from elfgpu_core import Binary, Problem
 from elfgpu_core.analysis.diff import (
-    Build,
     Diff,
     KernelChange,
     Pair,
@@ -20,9 +20,9 @@ from elfgpu_core.analysis.diff import (
     only_ptx_has_kernels,
     saved_build,
 )
-from elfgpu_core.analysis.disasm import Line, disassemble
-from elfgpu_core.text import ellipsis
+from elfgpu_core.analysis.disasm import disassemble
 from elfgpu_tui.jobs import Job, note_progress
+from elfgpu_tui.listing_pairs import pair_piece
 from elfgpu_tui.rows import Destination, Piece, Place, Row, heading, paragraph, vendor_role
 from elfgpu_tui.screens.choice import ChoiceScreen
 from elfgpu_tui.screens.picker import PickerScreen
@@ -34,26 +34,47 @@ if TYPE_CHECKING:
     from elfgpu_tui.app import Explorer
 
 _MOST_ROWS = 1000
-_SIGNS = {
-    "same": (" ", ""),
-    "changed": ("|", "yellow"),
-    "removed": ("<", "red"),
-    "added": (">", "green"),
-}
 
 
-def _half(line: Line | None, width: int) -> str:
-    offset = f"{line.offset:04x} " if line and line.kind == "instruction" else ""
-    return ellipsis(offset + line.text if line else "", width).ljust(width)
+class Comparison(NamedTuple):
+    diff: Diff
+    problems: list[Problem]
+    shorten: ShortNames
+    old: Binary | None  # stays open for its listings; a saved list has none
+
+    def close(self) -> None:
+        if self.old:
+            self.old.close()
+
+
+def _compared(path: str, new: Binary, scan: bool, job: Job) -> Comparison:
+    def progress(what: str, done: int, total: int) -> None:
+        job.check()
+        note_progress(what, done, total)
+
+    old = saved = None
+    with ExitStack() as on_failure:
+        if os.path.isfile(path):
+            with open(path, "rb") as stream:
+                saved = saved_build(stream, path)
+        if saved is None:
+            old = on_failure.enter_context(elfgpu_core.open(path, scan=scan, progress=progress))
+        with_ptx = only_ptx_has_kernels(filter(None, (old, new)))
+        before = saved or build_of(old or new, with_ptx=with_ptx)
+        after = build_of(new, with_ptx=with_ptx)
+        diff = compare(before, after)
+        on_failure.pop_all()
+    lists = (diff.kernels_added, diff.kernels_removed, diff.kernels_unsure, diff.kernels_changed)
+    names = ShortNames({change.demangled for changes in lists for change in changes})
+    return Comparison(diff, [*before.problems, *after.problems], names, old)
 
 
 class DiffView(ReportView):
     def __init__(self, explorer: Explorer) -> None:
         super().__init__(explorer, "diff")
         self._other: str | None = None
-        self._old: Binary | None = None  # stays open for its listings
+        self._comparison: Comparison | None = None
         self._changes: dict[Place, KernelChange] = {}
-        self._open_files: set[str] = set()
         self._is_current = False
 
     def opened(self) -> None:
@@ -70,40 +91,18 @@ class DiffView(ReportView):
         )
 
     def on_unmount(self) -> None:
-        if self._old:
-            self._old.close()
-
-    def _read_builds(self, path: str, new: Binary) -> tuple[Build, Build]:
-        self.on_unmount()
-        self._old = None
-        if os.path.isfile(path):
-            with open(path, "rb") as stream:
-                if saved := saved_build(stream, path):
-                    return saved, build_of(new, with_ptx=only_ptx_has_kernels([new]))
-        self._old = elfgpu_core.open(path, progress=note_progress)
-        with_ptx = only_ptx_has_kernels([self._old, new])
-        return build_of(self._old, with_ptx=with_ptx), build_of(new, with_ptx=with_ptx)
+        if self._comparison:
+            self._comparison.close()
+        self._comparison = None
 
     def _compare(self, path: str | None) -> None:
         if path is None:
             return
-        binary = self.document.binary
 
-        def work(job: Job) -> tuple[Diff, list[Problem], ShortNames]:
-            old, new = self._read_builds(path, binary)
-            self._open_files = {part.file for part in binary.files()}
-            diff = compare(old, new)
-            changes = (
-                *diff.kernels_added,
-                *diff.kernels_removed,
-                *diff.kernels_unsure,
-                *diff.kernels_changed,
-            )
-            return diff, [*old.problems, *new.problems], ShortNames({c.demangled for c in changes})
-
-        def done(result: tuple[Diff, list[Problem], ShortNames]) -> None:
+        def done(comparison: Comparison) -> None:
+            self._comparison = comparison
             self.outline.set_title(f"Diff · {os.path.basename(path)} → {self.document.title}")
-            self.outline.show(partial(self._rows, *result))
+            self.outline.show(partial(self._rows, *comparison[:3]))
             self.explorer.refresh_bars()
 
         def failed(message: str) -> None:
@@ -111,9 +110,13 @@ class DiffView(ReportView):
             self.opened()
             self.explorer.say(message, is_error=True)
 
+        self.on_unmount()
         self._other, self._is_current, self._changes = path, True, {}
         self.clear("Comparing…")
-        self.jobs.start("diff", work, done, title="Comparing", failed=failed)
+        work = partial(_compared, path, self.document.binary, self.explorer.loader.scan)
+        self.jobs.start(
+            "diff", work, done, title="Comparing", failed=failed, discard=Comparison.close
+        )
 
     def _rows(
         self, diff: Diff, problems: list[Problem], shorten: ShortNames, width: int
@@ -127,7 +130,9 @@ class DiffView(ReportView):
             ("that damage may hide", "yellow", diff.targets_unsure),
         ):
             for target in targets:
-                place = self._destination(target.file, target.address)
+                place = self._destination(
+                    target.file, target.address, target.target in self.document.by_target
+                )
                 yield Row([(f"Target {word}: {target.text}", roles)], place)
         for change in diff.build_changes:
             yield from paragraph(change.text, width)
@@ -146,11 +151,13 @@ class DiffView(ReportView):
                     [(f"  and {len(rest):,} more; `elfgpu-tui diff --top all` lists them", "dim")]
                 )
 
-    def _destination(self, file: str | None, address: str | None) -> Destination | None:
+    def _destination(
+        self, file: str | None, address: str | None, is_new: bool
+    ) -> Destination | None:
         """What only the earlier build has is shown by opening that."""
         if file is None or address is None:
             return None
-        if file in self._open_files:
+        if is_new:
             return Place(file, address)
 
         def open_earlier() -> None:
@@ -158,10 +165,10 @@ class DiffView(ReportView):
             self.explorer.go(Place(None, "."))
             self.explorer.loader.open(file, Place(file, address))
 
-        return open_earlier if self._old else None
+        return open_earlier if self._comparison and self._comparison.old else None
 
     def _kernel_row(self, change: KernelChange, shorten: ShortNames, width: int) -> Row:
-        place = self._destination(change.file, change.address)
+        place = self._destination(change.file, change.address, change.new is not None)
         if isinstance(place, Place):
             self._changes[place] = change
         room = max((width - 16) // 2, 20)
@@ -189,9 +196,7 @@ class DiffView(ReportView):
 
         def done(pairs: list[Pair]) -> None:
             def describe(index: int, width: int) -> list[Piece]:
-                (kind, left, right), half = pairs[index], (width - 3) // 2
-                sign, roles = _SIGNS[kind]
-                return [(f"{_half(left, half)} {sign} {_half(right, half)}", roles)]
+                return [pair_piece(pairs[index], width)]
 
             screen = ChoiceScreen(f"{change.target} · {change.text}", describe, None, len(pairs))
             self.explorer.push_screen(screen)

@@ -1,1 +1,1 @@
-"""Widgets draw what is visible, and never parse."""
+"""The panes. Each renders only its rows on screen, from what a job has already read."""

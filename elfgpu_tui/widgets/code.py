@@ -10,7 +10,7 @@ from collections.abc import Iterator, Sequence
 from itertools import accumulate
 from typing import TYPE_CHECKING, NamedTuple, Protocol
 
-from elfgpu_core import Image, Kernel
+from elfgpu_core import Image
 from elfgpu_core.span import Span, decode
 from elfgpu_tui.rows import Piece
 from elfgpu_tui.widgets.lines import Lines
@@ -65,7 +65,6 @@ class Code(Protocol):
 class Instructions:
     def __init__(self, listing: Listing) -> None:
         self._listing, kernel = listing, listing.kernel
-        self.kernel: Kernel = kernel
         self.image = kernel.image
         self.title = f"{kernel.target} · {kernel.qualified_name}"
         self._start = kernel.facts.code_offset or 0

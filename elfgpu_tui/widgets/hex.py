@@ -1,4 +1,4 @@
-"""The hex pane. Its cost follows the screen, not the file."""
+"""The hex pane. Only the rows in view are read, whatever the size of the file."""
 
 from bisect import bisect_right
 from collections.abc import Iterator, Sequence

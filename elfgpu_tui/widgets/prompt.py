@@ -4,7 +4,6 @@ from collections.abc import Callable
 
 from textual.app import ComposeResult
 from textual.containers import Horizontal
-from textual.widget import Widget
 from textual.widgets import Input, Static
 
 from elfgpu_core import Error
@@ -31,10 +30,6 @@ class Prompt(Horizontal):
     @property
     def is_open(self) -> bool:
         return self._answered is not None
-
-    @property
-    def entry(self) -> Widget:
-        return self._input
 
     def ask(self, label: str, hint: str, answered: Callable[[str], object], value: str) -> None:
         """If `answered` raises an `Error`, the prompt stays for another try."""

@@ -276,6 +276,10 @@ class TargetsRoot(Item):
         def fields() -> Iterator[Field]:
             targets = sorted(self._document.by_target, key=hardware_order)
             yield fact("file", root.file or root.label, root.term)
+            if not self._document.all_images_found.is_set():
+                yield fact("state", "still looking for images", root.term)
+            if not targets:
+                return
             yield fact("targets", " ".join(t or "unknown" for t in targets), "container.targets")
             yield from _size_facts(list(self.images))
 

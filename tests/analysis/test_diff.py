@@ -16,6 +16,7 @@ from tests.support import compiler_report, fixture, library, nvidia_tool
 
 OLD, NEW = fixture("diff.old.fatbin"), fixture("diff.new.fatbin")
 KEYS = "targets_added targets_removed kernels_added kernels_removed kernels_changed".split()
+CANNOT_PASS = "cannot pass, since a side has code that is damaged or elsewhere"
 
 
 def essence(result):
@@ -179,7 +180,7 @@ def test_unread_kernels_are_not_removed(cli, tmp_path, damage, is_saved):
         broken.write_text(cli("kernels", broken, "--json", "--hash").out)
     for sides in ((whole, broken), (broken, whole)):
         done = cli("diff", *sides, "--json", "--fail-on", "targets,kernels")
-        assert (done.status, done.json["failures"]) == (3, [])
+        assert (done.status, done.json["failures"]) == (3, [CANNOT_PASS])
         assert not any(essence(done.json).values())
         assert done.json["kernels_unsure"] or done.json["targets_unsure"]
 
@@ -312,3 +313,11 @@ def test_a_gate_says_what_it_could_not_compare(cli):
     outcome = cli("diff", fixture("sm_90.cubin"), fixture("old.sm_90.cubin"), "--fail-on", "spills")
     assert outcome.status == 0
     assert "spills: not compared in 3 kernels" in outcome.err
+
+
+def test_a_pointer_to_code_elsewhere_does_not_let_a_gate_pass(cli, tmp_path):
+    (tmp_path / "new").mkdir()
+    (tmp_path / "new" / "k.cubin").write_bytes(fixture("sm_90.cubin").read_bytes())
+    pointer = f"version https://git-lfs.github.com/spec/v1\noid sha256:{'0' * 64}\nsize 9\n"
+    (tmp_path / "new" / "libk.so").write_text(pointer)
+    assert cli("diff", fixture("cuda.so"), tmp_path / "new", "--fail-on", "targets").status == 1

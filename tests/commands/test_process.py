@@ -155,3 +155,12 @@ def test_help_and_version_on_a_full_disk_give_a_message(flag):
         done = subprocess.run(command, stdout=full, stderr=subprocess.PIPE, text=True, check=False)
     assert done.returncode == 2
     assert done.stderr == "elfgpu-tui: cannot write the output: No space left on device\n"
+
+
+def test_a_failed_check_fails_through_a_closed_pipe_too():
+    reader, writer = os.pipe()
+    os.close(reader)
+    command = [sys.executable, "-m", "elfgpu_tui", "check", DEMO, "--gpu", "sm_50"]
+    done = subprocess.run(command, stdout=writer, stderr=subprocess.PIPE, check=False)
+    os.close(writer)
+    assert (done.returncode, done.stderr) == (1, b"")

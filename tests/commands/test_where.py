@@ -74,7 +74,9 @@ def test_kernels_that_do_not_record_spills_are_mentioned(cli):
     )
 
 
-@pytest.mark.parametrize("pattern", ["reverse<FLOAT*", "reverse<float,128>", "fixture::*<float*"])
+@pytest.mark.parametrize(
+    "pattern", ["reverse<FLOAT*", "reverse<float,128>", "*<float*128>", "fixture::*<float*"]
+)
 def test_a_name_is_taken_as_people_type_it(cli, pattern):
     for flag in ("--kernel", "--where"):
         rows = cli("kernels", fixture("sm_90.cubin"), flag, pattern, "--json").json["kernels"]

@@ -91,7 +91,7 @@ class Comparison:
 
     def sht_dynamic(self, node, section):
         for ours, tag in zip(records(node), section.iter_tags(), strict=True):
-            assert f"DT_{field(ours, 'd_tag').text}" == tag["d_tag"] or "unknown" in ours.label
+            assert f"DT_{field(ours, 'd_tag').text}" == tag["d_tag"]
             assert_same(ours, tag, "d_tag", "d_val")
             if tag["d_tag"] == "DT_NEEDED":
                 assert field(ours, "d_val").text == tag.needed

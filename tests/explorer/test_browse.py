@@ -30,7 +30,7 @@ async def test_the_first_frame_comes_before_the_file_is_opened(monkeypatch):
         try:
             await pilot.pause()
             assert "Opening…" in ui.screen
-            await pilot.press("?")
+            await pilot.press("T", "2", "e", "?")
             assert "In every list" in ui.screen
             await pilot.press("escape")
         finally:

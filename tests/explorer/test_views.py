@@ -129,7 +129,7 @@ async def test_check_takes_a_gpu_and_leads_to_the_failing_container():
         await ui.type("H10")
         await ui.press("enter")
         assert "did you mean H100?" in ui.screen
-        await ui.press("ctrl+u")
+        await ui.press("c")
         await ui.type("H100 driver 580")
         await ui.press("enter")
         assert "partial" in ui.screen
@@ -187,3 +187,25 @@ async def test_kernels_that_do_not_state_a_figure_are_counted_apart():
         await ui.press("2")
         await ui.answer("/", "spills>0")
         assert f"0 of 8 kernels; {sum(bool(k['stack_frame']) for k in frames)} more" in ui.screen
+
+
+async def test_a_kernel_that_a_saved_list_has_lost_leads_nowhere(cli, tmp_path):
+    library = tmp_path / "lib.fatbin"
+    library.write_bytes(fixture("diff.old.fatbin").read_bytes())
+    (tmp_path / "before.json").write_text(cli("kernels", library, "--json", "--hash").out)
+    library.write_bytes(fixture("diff.new.fatbin").read_bytes())
+    async with drive(library) as ui:
+        await ui.press("6")
+        await ui.answer("c", "./before.json")
+        await choose(ui, "only in the old build")
+        assert "Diff · before.json" in ui.screen
+
+
+async def test_the_picker_opens_in_a_deleted_folder(tmp_path, monkeypatch):
+    (tmp_path / "gone").mkdir()
+    monkeypatch.chdir(tmp_path / "gone")
+    monkeypatch.setenv("HOME", str(tmp_path))
+    async with drive(DEMO) as ui:
+        (tmp_path / "gone").rmdir()
+        await ui.press("ctrl+o")
+        assert "The demo" in ui.screen

@@ -6,7 +6,6 @@ from collections.abc import Iterable, Iterator, Sequence
 from elfgpu_core.analysis.check.results import Stub
 from elfgpu_core.analysis.check.survey import Offer
 from elfgpu_core.analysis.drivers import Version
-from elfgpu_core.errors import cause_of
 from elfgpu_core.model import Image, Kernel, Part
 from elfgpu_core.workers import load_kernels
 
@@ -92,9 +91,8 @@ def _toolkit_of(images: list[Image]) -> Version | None:
     if not cubins:
         return None  # PTX needs a driver of its own ISA, which says more
     smallest = min(cubins, key=lambda image: (image.compression is not None, image.size))
-    try:
-        stated = re.search(r"(\d+)\.(\d+)", smallest.toolchain().toolkit or "")
-    except Exception as error:
-        smallest.report(cause_of(error))
-        return None
+    toolchain, failure = smallest.try_toolchain()
+    if failure:
+        smallest.report(failure)
+    stated = re.search(r"(\d+)\.(\d+)", toolchain.toolkit or "")
     return (int(stated[1]), int(stated[2])) if stated else None

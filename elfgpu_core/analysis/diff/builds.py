@@ -11,7 +11,7 @@ from operator import attrgetter
 from typing import TYPE_CHECKING, NamedTuple
 
 from elfgpu_core.analysis.selection import Selection
-from elfgpu_core.errors import Problem, cause_of
+from elfgpu_core.errors import Problem
 from elfgpu_core.model import Image, Kernel, Toolchain
 from elfgpu_core.model.image import KernelScan
 from elfgpu_core.target import Target
@@ -84,10 +84,8 @@ def _read(image: Image, wants_kernels: bool) -> tuple[KernelScan, Toolchain]:
         toolchain = Toolchain(options=image.stated_options or "")
         return image.scan_kernels(hashes=True) if wants_kernels else ([], []), toolchain
     found, damage = image.scan_kernels(hashes=True)
-    try:
-        return (found, damage), Toolchain() if image.opaque else image.toolchain()
-    except Exception as error:
-        return (found, damage or [cause_of(error)]), Toolchain()
+    toolchain, failure = image.try_toolchain()
+    return (found, [failure] if failure and not damage else damage), toolchain
 
 
 def only_ptx_has_kernels(binaries: Iterable[Binary], selection: Selection | None = None) -> bool:

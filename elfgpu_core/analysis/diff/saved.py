@@ -6,12 +6,11 @@ from io import BufferedReader
 from typing import Any
 
 from elfgpu_core.analysis.diff.builds import FIGURES, UNKNOWN_TARGET, Build, Record, figures_of
-from elfgpu_core.analysis.selection import Selection, name_matcher, target_matches
-from elfgpu_core.demangle import split_signature
+from elfgpu_core.analysis.selection import Selection, target_matches
 from elfgpu_core.errors import InputError, Problem
+from elfgpu_core.schema import SCHEMA
 from elfgpu_core.target import Target
 
-_SCHEMA = 1
 _HEAD_BYTES = 256
 _HOW = "save it with `elfgpu-tui kernels PATH --json --hash`"
 
@@ -69,13 +68,10 @@ def _admitted(rows: list[Any], selection: Selection) -> list[Any]:
 
 
 def _matching(rows: list[Any], selection: Selection) -> list[Any]:
-    if not (matchers := [name_matcher(pattern) for pattern in selection.patterns]):
+    if not selection.patterns:
         return rows
-    wanted = {
-        name
-        for name, shown in {row.name: row.demangled or row.name for row in rows}.items()
-        if any(m(text) for m in matchers for text in (name, shown, split_signature(shown)[0]))
-    }
+    signatures = {row.name: row.demangled or row.name for row in rows}
+    wanted = {name for name, shown in signatures.items() if selection.matches_name(name, shown)}
     return [row for row in rows if row.name in wanted]
 
 
@@ -87,8 +83,8 @@ def saved_build(
         return None
     document = _decoded(stream.read(), name)
     rows = document if isinstance(document, list) else document.kernels
-    if (schema := getattr(document, "schema", None)) not in (None, _SCHEMA):
-        raise InputError(f"{name}: has schema {schema}, but this version reads only {_SCHEMA}")
+    if (schema := getattr(document, "schema", None)) not in (None, SCHEMA):
+        raise InputError(f"{name}: has schema {schema}, but this version reads only {SCHEMA}")
     if rows is None:
         raise InputError(f"{name}: is JSON, but has no `kernels`; {_HOW}")
     selection = selection or Selection()

@@ -128,7 +128,11 @@ class Searches:
 
         screen.choices.empty_text = "Searching…"
         self._explorer.push_screen(screen)
-        self._view.jobs.start("search", work, done, title="Searching")
+
+        def failed(message: str) -> None:
+            screen.choices.set_subtitle(f"✗ {message}")
+
+        self._view.jobs.start("search", work, done, title="Searching", failed=failed)
 
     def _show_hits(self, screen: ChoiceScreen, remark: str) -> None:
         screen.choices.set_count(len(self._hits))

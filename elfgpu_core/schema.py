@@ -1,0 +1,3 @@
+"""The version of the JSON that commands print, exports store and `diff` reads back."""
+
+SCHEMA = 1
