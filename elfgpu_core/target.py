@@ -1,8 +1,10 @@
 """What an image was compiled for."""
 
 import re
+from functools import lru_cache
 
-_NVIDIA = re.compile(r"(?:sm|compute|lto)_(\d{1,10})([a-z]?)")
+# A library has few targets, and asks about them for each of thousands of images.
+_match_nvidia = lru_cache(256)(re.compile(r"(?:sm|compute|lto)_(\d{1,10})([a-z]?)").fullmatch)
 
 
 class Target(str):
@@ -13,7 +15,7 @@ class Target(str):
     @property
     def vendor(self) -> str | None:
         """`nvidia`, `amd`, or None for a target that is neither's."""
-        if _NVIDIA.fullmatch(self):
+        if _match_nvidia(self):
             return "nvidia"
         return "amd" if self.startswith(("gfx", "amdgcn")) else None
 
@@ -30,16 +32,17 @@ class Target(str):
     @property
     def sm(self) -> int | None:
         """The NVIDIA compute capability as one number: 90 for 9.0."""
-        match = _NVIDIA.fullmatch(self)
+        match = _match_nvidia(self)
         return int(match[1]) if match else None
 
     @property
     def suffix(self) -> str:
         """`a` for one NVIDIA architecture only, `f` for its family, or empty."""
-        match = _NVIDIA.fullmatch(self)
+        match = _match_nvidia(self)
         return match[2] if match else ""
 
 
+@lru_cache(256)
 def hardware_order(target: Target | None) -> tuple[int, int, str]:
     """A sort key for people: by vendor, then oldest first, so that sm_90 is before sm_100."""
     if target is None:

@@ -3,9 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
-from urllib.parse import unquote
 
 from elfgpu_core.errors import UsageError
 from elfgpu_core.lazy import once
@@ -20,17 +18,19 @@ def _path_of(part: Part) -> str:
     """`dist/a.whl!/pkg/lib.so` for a member."""
     if part.parent is None:
         return part.file
+    from urllib.parse import unquote
+
     return f"{part.file}!/{unquote(part.address.removesuffix('!/.'))}"
 
 
-@dataclass(eq=False)
 class Offer:
     """Images of which a runtime takes one: a fatbin, a bundle, or an image on its own."""
 
-    part: Part
-    host: Part  # the file or member that it is in
-    images: list[Image]
-    broken: list[Part] = field(default_factory=list)
+    def __init__(
+        self, part: Part, host: Part, images: list[Image], broken: Sequence[Part] = ()
+    ) -> None:
+        self.part, self.images, self.broken = part, images, list(broken)
+        self.host = host  # the file or member that it is in
 
     @once
     def targets(self) -> tuple[Target, ...]:
@@ -49,14 +49,14 @@ class Offer:
         return bool(self.broken or self.part.damage or any(image.damage for image in self.images))
 
 
-@dataclass(eq=False)
 class Subject:
     """What gets a verdict of its own: a file on disk, or a member of a wheel."""
 
-    part: Part
-    offers: list[Offer] = field(default_factory=list)
-    scanned: list[Image] = field(default_factory=list)
-    troubled: list[Part] = field(default_factory=list)  # outside any offer
+    def __init__(self, part: Part) -> None:
+        self.part = part
+        self.offers: list[Offer] = []
+        self.scanned: list[Image] = []
+        self.troubled: list[Part] = []  # outside any offer
 
     @property
     def title(self) -> str:
