@@ -117,7 +117,7 @@ def _stays_valid(
     if tool.lists == "kernels":
         spared = {image.address for image in library.images if image not in touched}
         return lost.total() == new.total() and not any(row[0] in spared for row in (*lost, *new))
-    if not all(_VALID_TARGET.fullmatch(str(row[1])) for row in new):
+    if not all(row[0] != "unknown" and _VALID_TARGET.fullmatch(str(row[1])) for row in new):
         return False
     if any(size >= 1 << 32 for row in new for size in row[2:3]):
         return False

@@ -41,6 +41,7 @@ class Limits:
         self.payload = _setting("ELFGPU_MAX_PAYLOAD", 4 << 30)
         self.depth = _setting("ELFGPU_MAX_DEPTH", 8)
         self.ratio = _setting("ELFGPU_MAX_RATIO", 200)
+        # Readers without a session ask for these themselves. A typo is refused here, at once.
         self.records, self.sharing = most_records(), _most_sharing()
 
     def check_payload(self, size: int) -> None:

@@ -13,7 +13,7 @@ MANY, LARGE = 20_000, 1 << 20
 X86, CUDA, AMDGPU = 62, 190, 224
 PROGBITS, SYMTAB, STRTAB, RELA, DYNAMIC, NOTE, INFO = 1, 2, 3, 4, 6, 7, 0x70000000
 HUGE_NAME = b"\0" + b"k" * LARGE + b"\0"
-RECORDS = b"\x03\x1b\xff\x00" * (1 << 14)
+RECORDS = (b"\x04\xfe\x0c\x00" + bytes(12)) * (1 << 14)
 
 
 def elf(sections, machine=CUDA, names=b"\0.section\0", segments=b""):

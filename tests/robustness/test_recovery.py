@@ -10,7 +10,7 @@ import elfgpu_core
 from tests.core.invariants import tree_faults
 from tests.inputs.samples import CUBIN, FATBIN
 from tests.robustness import crafted
-from tests.support import DRIVER, fixture
+from tests.support import DRIVER, fixture, plain_bundle
 
 TWO_UNITS = (DRIVER / "images" / "two-units.sm_90.sm_80.so").read_bytes()
 BUNDLE, CCOB = fixture("bundle.hipfb").read_bytes(), fixture("bundle.ccob").read_bytes()
@@ -87,7 +87,7 @@ def test_an_entry_that_contradicts_itself_is_reported(at, new, words):
         assert words in binary.problems[0].message
 
 
-@pytest.mark.parametrize("new", [b"gfx9\xff", b"gfx9z", b"gfx:x"])
+@pytest.mark.parametrize("new", [b"gfx9\xff", b"gfx9z", b"gfx:x", b"gfx9\0"])
 def test_a_malformed_id_gives_way_to_the_code_object(new):
     with elfgpu_core.open(BUNDLE) as clean:
         damaged = patched(BUNDLE, BUNDLE.index(b"gfx9"), new)
@@ -152,3 +152,18 @@ def test_kernels_that_lost_their_symbols_are_missed():
 def test_a_kernel_named_by_white_space_has_a_label():
     with elfgpu_core.open(crafted.with_kernels(1, b"\0\x1f \0")) as binary:
         assert binary.node("kernels/0").label == "no name"
+
+
+def test_a_stray_fatbin_header_does_not_make_the_data_after_it_damage():
+    stray = FATBIN[:8] + struct.pack("<Q", 1 << 20) + FATBIN[FIRST_ENTRY : FIRST_ENTRY + 4]
+    with elfgpu_core.open(b"data" + stray + b"\xff" * 60 + CUBIN) as binary:
+        assert [image.address for image in binary.images] == ["@0x54/sm_90"]
+        assert binary.problems == []
+
+
+@pytest.mark.parametrize("at", [3, 18])
+def test_a_code_object_with_a_damaged_header_is_no_unknown_image(at):
+    content = patched(fixture("gfx942.hsaco").read_bytes(), at, b"?")
+    with elfgpu_core.open(plain_bundle([(b"hip-amdgcn-amd-amdhsa--gfx942", content)])) as binary:
+        assert (binary.images[0].kind, binary.kernels) == ("code-object", [])
+        assert "ELF" in binary.problems[0].message

@@ -11,7 +11,7 @@ from elfgpu_core.formats.elf.reader import Elf
 from elfgpu_core.formats.host.embedded_ptx import is_whole_module, text_around
 from elfgpu_core.formats.host.run import Run
 from elfgpu_core.formats.host.sections import SMALLEST_HIT
-from elfgpu_core.model import Container, Embedded, Image, Part
+from elfgpu_core.model import Container, Damage, Embedded, Image, Part
 from elfgpu_core.node import Field, fact
 from elfgpu_core.session import HEAD_BYTES
 from elfgpu_core.span import Memory, Source, Span
@@ -118,6 +118,8 @@ class Candidate:
         if unit.kind == "fatbin" and not unit.damage and unit.span.size > SMALLEST_HIT:
             return unit  # its chain of entries ends exactly where it says
         for part in unit._walk():
+            if isinstance(part, Damage):
+                continue  # whatever lies in it, the scan finds by itself
             if isinstance(part, Container) or (isinstance(part, Image) and self._is_real(part)):
                 return unit
         raise FalseStart(unit.span.size)

@@ -6,7 +6,8 @@ from contextlib import suppress
 from elfgpu_core.address import escape
 from elfgpu_core.compression import Packing, Unpacked, stated_zstd_size, stream_length, unpack_start
 from elfgpu_core.errors import FormatError, LimitError
-from elfgpu_core.formats.elf.reader import Elf
+from elfgpu_core.formats.elf import layouts as elf
+from elfgpu_core.formats.elf.reader import Elf, machine_of
 from elfgpu_core.formats.llvm import bundle_ids
 from elfgpu_core.formats.llvm import bundle_layouts as layouts
 from elfgpu_core.formats.llvm.bundle_table import Entry, Table, measure, read_table
@@ -17,6 +18,12 @@ from elfgpu_core.session import HEAD_BYTES, Format
 from elfgpu_core.span import Span
 
 _TABLE_BYTES = 4096
+
+
+def _was_code_object(content: Span) -> bool:
+    """Whether the ELF magic or the machine is still there."""
+    head = content.peek(0, 64)
+    return head.startswith(elf.MAGIC) or machine_of(elf.MAGIC + head[4:]) == elf.EM_AMDGPU
 
 
 class Bundle(Unit):
@@ -72,6 +79,8 @@ class Bundle(Unit):
         kind = kind or registry.image_kind(content.peek(0, HEAD_BYTES))
         if kind == "unknown":
             kind = bundle_ids.stated_kind(entry.id) or kind
+        if kind == "unknown" and "-amdgcn-" in entry.id and _was_code_object(content):
+            kind = "code-object"  # reading its kernels says what is wrong with it
         is_sound = bundle_ids.is_well_formed(entry.id)
         target = bundle_ids.target_of(entry.id) if is_sound else None
         if target is None and not content.size:

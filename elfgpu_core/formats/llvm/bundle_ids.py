@@ -8,7 +8,7 @@ from elfgpu_core.target import Target
 _TARGET = re.compile(r"-((?:gfx|amdgcnspirv|sm_\d).*)", re.DOTALL)
 _START = re.compile(r"[a-z]\w*-\w+-")
 _WELL_FORMED = re.compile(r"[a-z]\w*-[\w.+-]+(:\w[\w-]*[+-])*", re.ASCII)
-_BAD_PROCESSOR = re.compile(r"-gfx(?!\d[0-9a-f]*\b)")
+_BAD_PROCESSOR = re.compile(r"-gfx(?!\d[0-9a-f]{2,}\b|\d+-)")
 
 
 def is_well_formed(entry_id: str) -> bool:

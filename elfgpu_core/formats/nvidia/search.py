@@ -6,6 +6,7 @@ from functools import cache
 from elfgpu_core.formats.elf.tree import section_steps
 from elfgpu_core.formats.nvidia import attributes, records
 from elfgpu_core.formats.nvidia import cubin_elf as cubin
+from elfgpu_core.limits import most_records, too_many
 from elfgpu_core.model.names import ATTRIBUTE, Named, Probe
 
 _PREFIXES = {
@@ -19,6 +20,7 @@ def find_attributes(file: cubin.CubinElf, probe: Probe) -> Iterator[Named]:
     known = attributes.known_attributes().items()
     wanted = {key: found.full_name for key, found in known if probe.matches(found.full_name)}
     steps, allowance = cache(lambda: section_steps(file)), file.allowance("sections")
+    left = most_records()
     for index, section in enumerate(file.sections if wanted else ()):
         if prefix := _PREFIXES.get(section.sh_type):
             span = file.content(section)
@@ -26,4 +28,6 @@ def find_attributes(file: cubin.CubinElf, probe: Probe) -> Iterator[Named]:
             walk = records.walk(span.read(), 0, span.size, span.start)
             for position, (_, _, code, _) in enumerate(walk):
                 if name := wanted.get((prefix, code)):
+                    if (left := left - 1) < 0:
+                        raise too_many("matches in one image")
                     yield Named(ATTRIBUTE, name, f"{steps()[index]}/{position}")
