@@ -63,8 +63,3 @@ def follow(steps: str, name: str) -> str | None:
     if steps in (name, name.removesuffix(_MEMBER_MARK)):
         return ""
     return steps[len(name) + 1 :] if steps.startswith(name + "/") else None
-
-
-def is_within(address: str, ancestor: str) -> bool:
-    stem = steps_of(ancestor)
-    return not stem or follow(steps_of(address), stem) is not None

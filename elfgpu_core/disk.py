@@ -1,4 +1,4 @@
-"""Files as sources. Reads are positioned: a mapped file that a linker truncates is a SIGBUS."""
+"""Files as sources. Not mapped, so that one that shrinks while open gives an error, not a crash."""
 
 import os
 import stat

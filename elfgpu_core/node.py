@@ -50,7 +50,7 @@ class Field(NamedTuple):
         if not isinstance(self.value, int) or self.span is None:
             return ""
         spellings = (str(self.value), f"{self.value:,}", hex(self.value))
-        if self.text.partition(" ")[0] in spellings:
+        if any(word in spellings for word in self.text.split(" ", 2)[:2]):
             return ""
         return spellings[0] if self.value < 10 else spellings[2]
 

@@ -4,7 +4,7 @@ from hypothesis import strategies as st
 
 import elfgpu_core
 from elfgpu_core import Node, UsageError
-from elfgpu_core.address import Names, escape, is_within, join
+from elfgpu_core.address import Names, escape, join
 from elfgpu_core.span import Memory
 from tests.support import DEMO, fixture, plain_bundle
 
@@ -54,13 +54,6 @@ def test_any_names_give_addresses_that_lead_back(names, as_members):
         assert root.descend(child.address) is child
         assert root.descend(child.children[0].address) is child.children[0]
         assert not set(child.address) & set("\t\n\x1b\u202e\udcff")
-
-
-def test_is_within_compares_whole_steps():
-    assert is_within(".nv_fatbin/1/sm_90", ".nv_fatbin/1")
-    assert is_within(".nv_fatbin/1", ".")
-    assert not is_within(".nv_fatbin/12/sm_90", ".nv_fatbin/1")
-    assert not is_within(".nv_fatbin/1/sm_90a", ".nv_fatbin/1/sm_90")
 
 
 def test_the_second_image_of_a_target_has_its_own_address():

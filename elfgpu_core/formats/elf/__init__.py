@@ -1,1 +1,1 @@
-"""ELF structures that hosts, cubins and code objects share."""
+"""The ELF reader and its nodes, without anything that is particular to a vendor."""
