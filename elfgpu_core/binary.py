@@ -72,8 +72,12 @@ class Binary:
     def files(self, keep: bool = True) -> Iterator[Part]:
         """What each file on disk opened as. A folder gives those with something to report."""
         if self._files is None and keep:
-            self._files = LazyList(self._open_files)
+            self._files = self._kept_files
         return iter(self._files or self._open_files())
+
+    @once
+    def _kept_files(self) -> LazyList[Part]:
+        return LazyList(self._open_files)
 
     def _open_files(self) -> Iterator[Part]:
         for found in find_sources(self._inputs, self._session):
@@ -179,13 +183,15 @@ class Binary:
             yield node
 
     def node(self, address: str = addresses.ROOT, file: str | None = None) -> Node:
-        """The node at an address. Among several files, `file` says in which one."""
+        """The node at an address. Among several files, `file` or `FILE!/ADDRESS` says in which one."""
         if self.is_one_file:
             return _descend(self.root, address)
         if file is None and not addresses.steps_of(address):
             return self.root
         found, refusals = [], []
         for root in self.root.iter_children():
+            if file is None and (address + "!/").startswith(root.file + "!/"):
+                return _descend(root, address[len(root.file) + 2 :])
             if file in (None, root.file):
                 try:
                     found.append(_descend(root, address))

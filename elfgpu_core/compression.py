@@ -56,10 +56,10 @@ class PayloadCache:
     def resize(self, capacity: int) -> None:
         self._capacity = capacity
 
-    def clear(self) -> None:
+    def drop(self, is_unwanted: Callable[[object], bool]) -> None:
         with self._lock:
-            self._payloads.clear()
-            self._held = 0
+            for key in list(filter(is_unwanted, self._payloads)):
+                self._held -= len(self._payloads.pop(key))
 
 
 CACHE = PayloadCache(_CACHE_BYTES)
@@ -235,3 +235,8 @@ class Unpacked(Source):
         except FormatError as error:
             self._failure = str(error)
             raise
+
+
+def forget_payloads(limits: Limits) -> None:
+    """Those of one opened binary, which all share its limits."""
+    CACHE.drop(lambda key: isinstance(key, Unpacked) and key._limits is limits)

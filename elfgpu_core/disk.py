@@ -4,7 +4,7 @@ import os
 import stat
 import threading
 
-from elfgpu_core.errors import FormatError, InputError
+from elfgpu_core.errors import ClosedError, FormatError, InputError
 from elfgpu_core.span import Source
 
 # A JIT cache holds more files than a process may have open.
@@ -115,7 +115,7 @@ class DiskFile(Source):
 
     def _reopen(self) -> Descriptor:
         if self._pool.closed:
-            raise InputError("the binary is closed")
+            raise ClosedError
         if change := self.change():
             raise FormatError(f"the file was {change} while open")
         descriptor = _open(self.path)

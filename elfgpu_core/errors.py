@@ -12,6 +12,11 @@ class InputError(Error):
     """Nothing can be read from an input: it is missing, forbidden or not a binary."""
 
 
+class ClosedError(InputError):
+    def __init__(self, message: str = "the binary is closed") -> None:
+        super().__init__(message)
+
+
 class FormatError(Error):
     """A structure is damaged or cut short."""
 
@@ -38,6 +43,8 @@ class Problem(NamedTuple):
 
 def cause_of(error: Exception) -> str:
     """The message for a failure that is to stay local to one structure."""
+    if isinstance(error, ClosedError):
+        raise error  # the caller's mistake, which must not be remembered as damage
     if isinstance(error, Error):
         return str(error)
     if isinstance(error, MemoryError):

@@ -55,5 +55,6 @@ class once(Generic[T]):  # noqa: N801 - used as a decorator
     def __get__(self, instance: object, owner: type | None = None) -> T:
         if instance is None:
             return self  # type: ignore[return-value]
-        value = instance.__dict__[self._compute.__name__] = self._compute(instance)
+        # Of two threads that compute it, both get the first one's.
+        value: T = instance.__dict__.setdefault(self._compute.__name__, self._compute(instance))
         return value

@@ -185,7 +185,8 @@ class Node:
     def iter_children(self) -> Iterator[Node]:
         """The children, each as soon as it is found."""
         if self._children is None:
-            self._children = LazyList(self._adopted)
+            made = LazyList(self._adopted)
+            self._children = self._children or made  # another thread may have been quicker
         return iter(self._children)
 
     def _adopted(self) -> Iterator[Node]:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable, Iterator
 from typing import TYPE_CHECKING, NamedTuple, Protocol
 
-from elfgpu_core.compression import CACHE
+from elfgpu_core.compression import forget_payloads
 from elfgpu_core.demangle import Demangler
 from elfgpu_core.disk import FilePool
 from elfgpu_core.errors import InputError, LimitError, Problem
@@ -74,7 +74,7 @@ class Session:
         self.files.close()
         self.spool.close()
         self.demangle.close()
-        CACHE.clear()
+        forget_payloads(self.limits)
         while self.on_close:
             self.on_close.pop()()
 

@@ -7,7 +7,7 @@ from collections.abc import Iterable
 from weakref import WeakSet
 
 from elfgpu_core.disk import Descriptor
-from elfgpu_core.errors import FormatError, InputError, LimitError
+from elfgpu_core.errors import ClosedError, FormatError, LimitError
 from elfgpu_core.limits import Limits
 from elfgpu_core.span import Source
 
@@ -31,7 +31,7 @@ class _TemporaryFile:
     @property
     def descriptor(self) -> Descriptor:
         if (descriptor := self._descriptor) is None:
-            raise InputError("the binary is closed")
+            raise ClosedError
         return descriptor
 
     def append(self, data: bytes) -> None:

@@ -9,7 +9,7 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any, TypeVar
 
-from elfgpu_core.errors import cause_of
+from elfgpu_core.errors import Error, cause_of
 
 T = TypeVar("T")
 Outcome = Callable[[], object] | None
@@ -103,7 +103,7 @@ class Jobs:
         job.start()
 
     def _report(self, error: Exception, failed: Callable[[str], object] | None) -> None:
-        (failed or self._failed)(cause_of(error))
+        (failed or self._failed)(str(error) if isinstance(error, Error) else cause_of(error))
 
     def _finish(self, job: Job, outcome: Outcome, otherwise: Outcome) -> None:
         """In one step, so that nothing sees a job running whose outcome has been handled."""

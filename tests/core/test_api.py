@@ -120,3 +120,20 @@ def test_a_command_says_so_when_its_input_changes(cli, copy, monkeypatch):
     outcome = cli("archs", copy)
     assert (outcome.status, len(outcome.lines)) == (3, 7)
     assert outcome.err == f"elfgpu-tui: {copy}: the file was deleted while it was open\n"
+
+
+def test_what_was_not_read_before_closing_is_an_error_and_not_empty():
+    with elfgpu_core.open(DEMO) as unread, elfgpu_core.open(DEMO) as listed:
+        image = listed.images[0]
+    for ask in (lambda: unread.images, lambda: image.kernels):
+        with pytest.raises(elfgpu_core.InputError, match="closed"):
+            ask()
+
+
+def test_in_a_folder_an_address_may_start_with_its_file(tmp_path):
+    for name in ("a.so", "b.so"):
+        shutil.copy(DEMO, tmp_path / name)
+    with elfgpu_core.open(tmp_path) as binary:
+        node = binary.node(f"{tmp_path / 'b.so'}!/.nv_fatbin/0")
+        assert (node.file, node.address) == (str(tmp_path / "b.so"), ".nv_fatbin/0")
+        assert binary.node(str(tmp_path / "a.so")).address == "."
