@@ -183,7 +183,7 @@ class Binary:
             yield node
 
     def node(self, address: str = addresses.ROOT, file: str | None = None) -> Node:
-        """The node at an address. Among several files, `file` or `FILE!/ADDRESS` says in which one."""
+        """The node at an address. Among several files, give `file` or write `FILE!/ADDRESS`."""
         if self.is_one_file:
             return _descend(self.root, address)
         if file is None and not addresses.steps_of(address):

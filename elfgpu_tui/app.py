@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+import time
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from functools import partial
@@ -92,7 +93,7 @@ class Explorer(App[None]):
 
     async def on_event(self, event: events.Event) -> None:
         if isinstance(event, events.Key | events.MouseDown) and not event.is_forwarded:
-            self.chrome.message = None
+            self.chrome.message, self.jobs.last_input = None, time.monotonic()
         await super().on_event(event)
 
     @property

@@ -98,7 +98,8 @@ class Document:
 
     def read_kernels(self, job: Job, grew: Callable[[], None]) -> None:
         for _ in self.catalog.read(self.binary.iter_images()):
-            if len(self.catalog.toolchains) == 1 or job.is_due(0.25):
+            job.give_way()
+            if len(self.catalog.toolchains) == 1 or job.is_due(0.4):
                 # A full collection over this many objects would stall the keyboard.
                 gc.freeze()
                 job.post(grew)

@@ -16,6 +16,7 @@ Outcome = Callable[[], object] | None
 
 # A held key starts a job at each repeat. Two may run, so that a slow one can't block the next.
 _RUNNING_OF_A_NAME = 2
+_SECONDS_TO_ANSWER = 0.015
 
 
 class Cancelled(BaseException):
@@ -47,6 +48,11 @@ class Job(threading.Thread):
         self._last_due = now
         return True
 
+    def give_way(self) -> None:
+        """Leaves the GIL to the interface while that answers a key."""
+        if (wait := self._jobs.last_input + _SECONDS_TO_ANSWER - time.monotonic()) > 0:
+            time.sleep(wait)
+
     def post(self, callback: Callable[..., object], *arguments: Any) -> None:
         """Calls it on the interface's thread, unless the job is cancelled by then."""
         self._jobs.deliver(lambda: None if self.cancelled else callback(*arguments))
@@ -59,6 +65,7 @@ class Jobs:
         self, deliver: Callable[[Callable[[], object]], object], failed: Callable[[str], None]
     ) -> None:
         self.deliver = deliver
+        self.last_input = 0.0  # on the monotonic clock
         self._failed = failed
         self._latest: dict[str, Job] = {}
         self._running: set[Job] = set()

@@ -18,6 +18,8 @@ _SWITCH_SECONDS = 0.0005
 
 def run_explorer(source: Inputs | None, at: str | None, scan: bool) -> Document | None:
     """Returns what was open at the end. Raises `InputError` if nothing could be."""
+    # A key waits for the next frame, which at Textual's 60 a second is a third of its time.
+    os.environ.setdefault("TEXTUAL_FPS", "200")
     from elfgpu_tui.app import Explorer
 
     explorer, usual = Explorer(source, at=at, scan=scan), sys.getswitchinterval()

@@ -35,7 +35,7 @@ class Driver:
             await self.pilot.pause(0)
 
     def send(self, key: str) -> None:
-        """A key's name or a character, as a terminal would: without waiting for it to be handled."""
+        """A key's name or a character, sent as a terminal would: without waiting."""
         character = key if len(key) == 1 else " " if key == "space" else None
         self.app.post_message(
             events.Key(_character_to_key(key) if len(key) == 1 else key, character)

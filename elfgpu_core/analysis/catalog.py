@@ -36,6 +36,8 @@ class Catalog:
         self.demangled: dict[str, str] = {}
         self.toolchains: dict[Image, Toolchain] = {}
         self.is_complete = False
+        self._names: list[str] = []
+        self._folded: dict[str, str] = {}  # both spellings in lower case, which is slow to make
         self._columns: dict[str, list[int | None]] = {figure: [] for figure in _KEPT_FIGURES}
 
     def read(self, images: Iterable[Image], jobs: int | None = None) -> Iterator[Image]:
@@ -54,8 +56,11 @@ class Catalog:
         for figure, column in self._columns.items():
             column.extend(map(attrgetter(figure), kernels))
         self.kernels += kernels
+        self._names += names
         for row, name in enumerate(names, start):
-            self.demangled[name] = image.session.demangle(name)
+            if name not in self.demangled:
+                self.demangled[name] = image.session.demangle(name)
+                self._folded[name] = f"{name} {self.demangled[name]}".lower()
             self.rows_of_name.setdefault(name, []).append(row)
         self.rows_of_image[image] = range(start, len(self.kernels))
 
@@ -79,8 +84,11 @@ class Catalog:
             values = map(self.column(figure).__getitem__, rows)
             rows = list(compress(rows, map(adapt(holds), values)))
         if query.has_words:
-            names = [self.kernels[row].facts[0] for row in rows]
-            matching = {n for n in set(names) if query.matches_name(n, self.demangled[n])}
+            names = list(map(self._names.__getitem__, rows))
+            likely: Iterable[str] = set(names)
+            for word in query.needed_words:
+                likely = [name for name in likely if word in self._folded[name]]
+            matching = {n for n in likely if query.matches_name(n, self.demangled[n])}
             rows = list(compress(rows, map(matching.__contains__, names)))
         return rows
 

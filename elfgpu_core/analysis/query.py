@@ -7,7 +7,12 @@ from collections.abc import Callable
 from functools import cache
 from typing import NamedTuple
 
-from elfgpu_core.analysis.selection import kernel_matcher, name_matcher, target_matches
+from elfgpu_core.analysis.selection import (
+    kernel_matcher,
+    longest_word,
+    name_matcher,
+    target_matches,
+)
 from elfgpu_core.analysis.typed_targets import parse_targets
 from elfgpu_core.errors import UsageError
 from elfgpu_core.model import Image, Kernel
@@ -90,6 +95,7 @@ class Query:
     def __init__(self, text: str) -> None:
         self.conditions: list[Condition] = []
         self.unknown = Counter[str]()  # by figure: the kernels left out only for not stating it
+        self.needed_words: list[str] = []  # in lower case; every matching name holds them all
         self._words: list[tuple[Callable[[str, str], bool], bool]] = []
         self._image_tests: list[tuple[Callable[[Image], bool], bool]] = []
         text = text.translate({0x201C: '"', 0x201D: '"', 0x2265: ">=", 0x2264: "<="})
@@ -102,6 +108,7 @@ class Query:
                 keys = [*FIGURES, *_IMAGE_KEYS]
                 hint = did_you_mean(mistyped[1], keys) or "; try regs, shared, spills or target"
                 raise UsageError(f"{mistyped[1]} is nothing to filter by{hint}")
+            self.needed_words += [longest_word(word.lower())] * wanted
             self._words.append((kernel_matcher(word.strip('"')), wanted))
             return
         key, value = term["key"].lower(), term["value"].strip('"')

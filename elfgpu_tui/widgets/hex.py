@@ -2,7 +2,9 @@
 
 from bisect import bisect_right
 from collections.abc import Iterator, Sequence
+from functools import lru_cache
 from itertools import groupby
+from operator import itemgetter
 from struct import unpack_from
 
 from elfgpu_core import Error
@@ -13,6 +15,7 @@ from elfgpu_tui.widgets.lines import Lines
 
 _PAGE = 1 << 14
 _MOST_PAGES = 64
+_HEX = [f"{byte:02x}" for byte in range(256)]
 _CHARACTERS = [chr(byte) if 32 <= byte < 127 else "·" for byte in range(256)]
 
 
@@ -22,6 +25,21 @@ def _described(source: Source) -> str:
             f"{source.title}: bytes of the {source.outer.source.title} from {source.outer.start:#x}"
         )
     return source.title
+
+
+@lru_cache(maxsize=256)
+def _row_pieces(data: bytes, roles: tuple[str, ...], per_row: int) -> list[Piece]:
+    cells = []
+    for column, byte in enumerate(data):
+        between = roles[column] if column and roles[column] == roles[column - 1] else ""
+        cells += [
+            ("  " if column and not column % 8 else " ", between),
+            (_HEX[byte], roles[column]),
+        ]
+    missing = (per_row - len(data)) * 3 + (per_row - 1) // 8 - (len(data) - 1) // 8
+    cells.append((" " * (missing + 2), ""))
+    cells += zip(map(_CHARACTERS.__getitem__, data), roles, strict=True)
+    return [("".join(map(itemgetter(0), run)), role) for role, run in groupby(cells, itemgetter(1))]
 
 
 class Pages:
@@ -131,21 +149,16 @@ class HexPane(Lines):
             yield f" {self._failure or '…'}", "red" if self._failure else "dim"
             self._request(self.source, start)
             return
-        roles = [self._roles(offset) for offset in range(start, start + len(data))]
-        cells = []
-        for column, byte in enumerate(data):
-            between = roles[column] if column and roles[column] == roles[column - 1] else ""
-            cells += [
-                ("  " if column and not column % 8 else " ", between),
-                (f"{byte:02x}", roles[column]),
-            ]
-        missing = self.bytes_a_row - len(data)
-        cells.append(
-            (" " * (missing * 3 + (self.bytes_a_row - 1) // 8 - (len(data) - 1) // 8 + 2), "")
-        )
-        cells += zip(map(_CHARACTERS.__getitem__, data), roles, strict=True)
-        for role, run in groupby(cells, key=lambda cell: cell[1]):
-            yield "".join(text for text, _ in run), role
+        yield from _row_pieces(data, self._row_roles(start, len(data)), self.bytes_a_row)
+
+    def _row_roles(self, start: int, size: int) -> tuple[str, ...]:
+        """Most rows lie wholly in or outside everything that has a look of its own."""
+        edges = (self.selection.start, self.selection.stop, self._extent.start, self._extent.stop)
+        end = start + size
+        is_plain = not self._coloured and not start <= self.position < end
+        if is_plain and not any(start < edge < end for edge in edges):
+            return (self._roles(start),) * size
+        return tuple(map(self._roles, range(start, end)))
 
     def _roles(self, offset: int) -> str:
         index = bisect_right(self._coloured, (offset, 1 << 64)) - 1
