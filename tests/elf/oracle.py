@@ -20,6 +20,9 @@ NUMBERED = {
 }
 MOST_RECORDS = 300  # of one table
 
+# Their meaning depends on the host's CPU, and we show them by number.
+PROCESSOR_TAGS = range(0x7000_0000, 0x8000_0000)
+
 
 def values(node):
     return {item.name: item.value for item in node.fields}
@@ -91,7 +94,8 @@ class Comparison:
 
     def sht_dynamic(self, node, section):
         for ours, tag in zip(records(node), section.iter_tags(), strict=True):
-            assert f"DT_{field(ours, 'd_tag').text}" == tag["d_tag"]
+            if field(ours, "d_tag").value not in PROCESSOR_TAGS:
+                assert f"DT_{field(ours, 'd_tag').text}" == tag["d_tag"]
             assert_same(ours, tag, "d_tag", "d_val")
             if tag["d_tag"] == "DT_NEEDED":
                 assert field(ours, "d_val").text == tag.needed
