@@ -72,3 +72,11 @@ def test_a_long_name_is_whole_in_its_symbol_and_short_where_it_is_mentioned():
         assert len(binary.kernels[0].name) == crafted.LARGE
         assert max(len(field.text) for field in binary.node(".section~2/1").fields) == crafted.LARGE
         assert 8000 < len(binary.node(".section~5/0").label) < 9000
+
+
+def test_size_refuses_kernels_that_share_their_code_too(cli, tmp_path):
+    build, reason = crafted.REFUSED["kernels of one code"]
+    (tmp_path / "file").write_bytes(build())
+    outcome = cli("size", tmp_path / "file", "--by", "kernel")
+    assert outcome.status == 3
+    assert reason in outcome.err

@@ -183,6 +183,7 @@ def code_of_kernels(file: cubin.CubinElf) -> Iterator[Code]:
         for index, name_at, section in _entry_symbols(file, table):
             text = file.extended_index(index) if section == elf.SHN_XINDEX else section
             offset, size = places[text] if text < len(places) else (0, 0)
+            allowance.spend(min(size, file.span.size))  # whoever asks goes on to hash it
             yield allowance.string(names, name_at), offset, size
 
 
