@@ -116,8 +116,10 @@ def _squeezed(
                 text = text.removesuffix("kernel") + "…"
             text = ellipsis(text, room) if index else _middle_cut(text, room)
             tokens[index] = tokens[index]._replace(text=text)
+    # The first difference parts the most names, so it goes last. The name itself always shows.
+    telling = [index for index in telling if index]
     while len(telling) > 1 and excess() > 0:
-        del telling[(len(telling) - 1) // 2]
+        del telling[len(telling) // 2]
     return tokens, telling
 
 

@@ -49,3 +49,12 @@ def test_the_functions_own_name_comes_before_its_arguments():
         for flags in itertools.product(("true", "false"), repeat=6)
     ]
     assert all(ShortNames(names)(name, 26)[:9] in name for name in names)
+
+
+def test_in_little_room_the_first_difference_stays():
+    names = [
+        f"void csrgemm_nnz_block_per_row<{size}u, 137u, {index}, {offset}>(int)"
+        for size, index, offset in itertools.product((128, 512), *[("int", "long")] * 2)
+    ]
+    shorten = ShortNames([*names, "other()"])
+    assert all(name[31:35] in shorten(name, 28) for name in names)
