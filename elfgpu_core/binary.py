@@ -72,12 +72,9 @@ class Binary:
     def files(self, keep: bool = True) -> Iterator[Part]:
         """What each file on disk opened as. A folder gives those with something to report."""
         if self._files is None and keep:
-            self._files = self._kept_files
+            made = LazyList(self._open_files)
+            self._files = self._files or made  # another thread may have been quicker
         return iter(self._files or self._open_files())
-
-    @once
-    def _kept_files(self) -> LazyList[Part]:
-        return LazyList(self._open_files)
 
     def _open_files(self) -> Iterator[Part]:
         for found in find_sources(self._inputs, self._session):

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 
-from elfgpu_core.analysis.compatibility import can_load
+from elfgpu_core.analysis.compatibility import SPIRV, can_load
 from elfgpu_core.analysis.typed_targets import TypedTarget, parse_targets
 from elfgpu_core.errors import UsageError
 from elfgpu_core.glossary import Entry
@@ -108,7 +108,7 @@ def _amd_processors() -> dict[str, dict[str, str]]:
 
 def _amd_target(target: Target) -> Entry:
     name = target.processor
-    if name == "amdgcnspirv":
+    if name == SPIRV:
         what = "SPIR-V for AMD GPUs, which is tied to no one processor."
         why = "A ROCm that supports it compiles it for the GPU at hand while loading."
         return Entry(target, target, what, why, "documented")

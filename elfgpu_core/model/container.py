@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 from elfgpu_core.address import Names, at_offset
 from elfgpu_core.errors import LimitError, cause_of
-from elfgpu_core.lazy import LazyList, once
+from elfgpu_core.lazy import LazyList
 from elfgpu_core.model.part import Embedded, Part
 from elfgpu_core.node import BROKEN_OFF, ERROR, Field, Node, fact
 from elfgpu_core.span import Span
@@ -70,13 +70,10 @@ class Container(Part):
 
     def parts(self) -> Iterator[Part]:
         if self._parts is None:
-            self._parts = self._kept_parts
+            # Another thread may have been quicker, and marks and tables know images by identity.
+            made = LazyList(self._placed_parts)
+            self._parts = self._parts or made
         return iter(self._parts)
-
-    @once
-    def _kept_parts(self) -> LazyList[Part]:
-        """One list for all threads, since marks and tables know images by identity."""
-        return LazyList(self._placed_parts)
 
     def _placed_parts(self) -> Iterator[Part]:
         names, budget = Names(*self._reserved), self.input.budget

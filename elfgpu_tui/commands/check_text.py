@@ -10,8 +10,8 @@ from elfgpu_core.analysis.check import Finding, Result
 from elfgpu_core.text import counted, ellipsis, inert
 from elfgpu_tui.output.report import Report
 from elfgpu_tui.output.table import Column, print_table
+from elfgpu_tui.verdicts import VERDICT_COLOURS
 
-_STYLES = {"full": "green", "partial": "yellow", "unsure": "yellow", "none": "red"}
 _FIRST_FEW = 3
 _LABEL_WIDTH = 8
 _WIDEST = 110
@@ -70,12 +70,16 @@ class _Printer:
         for title, verdicts in rows:
             cells: list[str | tuple[str, str | None]] = []
             for verdict, width in zip(verdicts, widths, strict=True):
-                cells += ["  ", (verdict, _STYLES.get(verdict)), " " * (width - len(verdict))]
+                cells += [
+                    "  ",
+                    (verdict, VERDICT_COLOURS.get(verdict)),
+                    " " * (width - len(verdict)),
+                ]
             self._report.line(inert(title).ljust(first), *cells)
         self._report.line()
 
     def result(self, result: Result, stubs: bool) -> None:
-        gpu, verdict = result.gpu, (result.verdict, _STYLES[result.verdict])
+        gpu, verdict = result.gpu, (result.verdict, VERDICT_COLOURS[result.verdict])
         title = f"{gpu}, driver {gpu.driver}" if gpu.driver else str(gpu)
         self._report.line((title, "bold"), ": ", verdict, f" - {result.headline}")
         findings = result.findings
@@ -108,7 +112,7 @@ class _Printer:
 
     def _finding(self, finding: Finding) -> None:
         is_certain = finding.how == "none"
-        self._item("Cause" if is_certain else "Doubt", finding.reason, _STYLES[finding.how])
+        self._item("Cause" if is_certain else "Doubt", finding.reason, VERDICT_COLOURS[finding.how])
         self._item("Fix", finding.fix, "bold")
         self._item("Error", finding.error)
         self._item("Has", " ".join(finding.targets))

@@ -14,13 +14,13 @@ from elfgpu_core.text import counted
 from elfgpu_tui.rows import Destination, Piece, Place, Row, paragraph, wrap
 from elfgpu_tui.screens.choice import ChoiceScreen
 from elfgpu_tui.short_names import ShortNames
+from elfgpu_tui.verdicts import VERDICT_COLOURS
 from elfgpu_tui.views.report import ReportView
 from elfgpu_tui.views.view import Hint
 
 if TYPE_CHECKING:
     from elfgpu_tui.app import Explorer
 
-_ROLES = {"full": "green", "partial": "yellow", "unsure": "yellow", "none": "red"}
 _LABEL_WIDTH = 11
 
 
@@ -88,14 +88,14 @@ class CheckView(ReportView):
         for result in results:
             gpu, loads = result.gpu, result.loads
             title = f"{gpu}, driver {gpu.driver}: " if gpu.driver else f"{gpu}: "
-            verdict = (result.verdict, f"bold {_ROLES[result.verdict]}")
+            verdict = (result.verdict, f"bold {VERDICT_COLOURS[result.verdict]}")
             every_container = self._list_loads(str(gpu), loads)
             yield Row([(title, "bold"), verdict, (f"  {result.headline}", "")], every_container)
             for note in gpu.notes:
                 yield from paragraph(note, width, "yellow", indent="  ")
             for file in result.files if len(result.files) > 1 else ():
                 pieces = [
-                    (f"  {file.verdict or '-':<9}", _ROLES.get(file.verdict or "", "dim")),
+                    (f"  {file.verdict or '-':<9}", VERDICT_COLOURS.get(file.verdict or "", "dim")),
                     (file.title, ""),
                 ]
                 yield Row(
@@ -112,7 +112,7 @@ class CheckView(ReportView):
             Place(finding.file, finding.address),
             "Cause" if finding.how == "none" else "Doubt",
         )
-        yield from _item(label, finding.reason, width, first, _ROLES[finding.how])
+        yield from _item(label, finding.reason, width, first, VERDICT_COLOURS[finding.how])
         yield from _item("Fix", finding.fix, width, first, "bold")
         yield from _item("Error", finding.error, width, first)
         yield from _item("Has", " ".join(finding.targets), width, first)
@@ -149,7 +149,7 @@ class CheckView(ReportView):
     def _list_loads(self, title: str, loads: Sequence[Load]) -> Destination | None:
         def describe(index: int, width: int) -> list[Piece]:
             load = loads[index]
-            how = (f"{load.how:<9}", _ROLES.get(load.how, "green"))
+            how = (f"{load.how:<9}", VERDICT_COLOURS.get(load.how, "green"))
             return [how, ((load.image or load).address, ""), (f"  {load.reason}", "dim")]
 
         def go(index: int) -> None:

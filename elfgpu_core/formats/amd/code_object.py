@@ -17,7 +17,7 @@ from elfgpu_core.formats.elf.image import ElfImage
 from elfgpu_core.formats.elf.layouts import EM_AMDGPU
 from elfgpu_core.formats.elf.reader import Elf, machine_of
 from elfgpu_core.model import KernelFacts, Toolchain
-from elfgpu_core.model.names import ATTRIBUTE, Named, Probe
+from elfgpu_core.model.names import Named, Probe
 from elfgpu_core.node import Field, fact
 from elfgpu_core.session import Format
 from elfgpu_core.span import Span, decode
@@ -77,12 +77,10 @@ class CodeObject(ElfImage):
             else:
                 yield field
 
-    def find_names(self, probe: Probe) -> Iterator[Named]:
+    def _find_attributes(self, file: Elf, probe: Probe) -> Iterator[Named]:
         from elfgpu_core.formats.amd.search import find_keys
 
-        yield from super().find_names(probe)
-        if ATTRIBUTE in probe.kinds:
-            yield from find_keys(self.parse(self.span), probe)
+        return find_keys(file, probe)
 
     def _tree(self) -> ImageTree:
         from elfgpu_core.formats.amd.code_object_tree import CodeObjectTree

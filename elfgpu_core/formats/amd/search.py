@@ -6,12 +6,11 @@ from functools import cache
 import msgspec
 
 from elfgpu_core.errors import FormatError
+from elfgpu_core.formats.amd.notes import METADATA_NOTE
 from elfgpu_core.formats.elf import layouts
 from elfgpu_core.formats.elf.reader import Elf
 from elfgpu_core.formats.elf.tree import section_steps
 from elfgpu_core.model.names import ATTRIBUTE, Named, Probe
-
-_METADATA = ("AMDGPU", 32)
 
 
 class _Keys(msgspec.Struct, rename=lambda name: "amdhsa." + name):
@@ -24,7 +23,7 @@ def find_keys(file: Elf, probe: Probe) -> Iterator[Named]:
         notes = file.notes(file.content(section)) if section.sh_type == layouts.SHT_NOTE else ()
         for index, note in enumerate(notes):
             allowance.spend(note.span.size)
-            if (note.owner, note.type) != _METADATA:
+            if (note.owner, note.type) != METADATA_NOTE:
                 continue
             try:
                 kernels = msgspec.msgpack.decode(note.descriptor.read(), type=_Keys).kernels

@@ -10,7 +10,7 @@ from elfgpu_core.formats.elf.reader import Elf
 from elfgpu_core.model import Image, Region
 from elfgpu_core.model.image import Code
 from elfgpu_core.model.kernel_nodes import kernels_node
-from elfgpu_core.model.names import Named, Probe
+from elfgpu_core.model.names import ATTRIBUTE, Named, Probe
 from elfgpu_core.node import Node
 from elfgpu_core.span import Span
 
@@ -47,7 +47,13 @@ class ElfImage(Image):
     def find_names(self, probe: Probe) -> Iterator[Named]:
         from elfgpu_core.formats.elf.search import find_names
 
-        return find_names(self.parse(self.span), probe)
+        file = self.parse(self.span)
+        yield from find_names(file, probe)
+        if ATTRIBUTE in probe.kinds:
+            yield from self._find_attributes(file, probe)
+
+    def _find_attributes(self, file: Elf, probe: Probe) -> Iterator[Named]:
+        raise NotImplementedError
 
     def _tree(self) -> ImageTree:
         raise NotImplementedError

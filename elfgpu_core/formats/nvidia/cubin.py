@@ -8,14 +8,14 @@ from typing import TYPE_CHECKING
 from elfgpu_core.errors import FormatError
 from elfgpu_core.formats.elf.image import ElfImage
 from elfgpu_core.formats.elf.layouts import EM_CUDA
-from elfgpu_core.formats.elf.reader import machine_of
+from elfgpu_core.formats.elf.reader import Elf, machine_of
 from elfgpu_core.formats.nvidia.cubin_elf import CubinElf
 from elfgpu_core.formats.nvidia.cubin_kernels import KernelReader, code_of_kernels
 from elfgpu_core.formats.nvidia.fatbin_layouts import POSSIBLE_SMS
 from elfgpu_core.formats.nvidia.notes import toolkit_name
 from elfgpu_core.model import KernelFacts, Toolchain
 from elfgpu_core.model.image import Code
-from elfgpu_core.model.names import ATTRIBUTE, Named, Probe
+from elfgpu_core.model.names import Named, Probe
 from elfgpu_core.session import Format
 from elfgpu_core.span import Span
 from elfgpu_core.target import Target
@@ -53,12 +53,10 @@ class Cubin(ElfImage):
         toolkit, options = file.toolkit, "; ".join(dict.fromkeys(filter(None, file.arguments)))
         return Toolchain(toolkit_name(toolkit) if toolkit else None, options or None)
 
-    def find_names(self, probe: Probe) -> Iterator[Named]:
+    def _find_attributes(self, file: Elf, probe: Probe) -> Iterator[Named]:
         from elfgpu_core.formats.nvidia.search import find_attributes
 
-        yield from super().find_names(probe)
-        if ATTRIBUTE in probe.kinds:
-            yield from find_attributes(self.parse(self.span), probe)
+        return find_attributes(file, probe)
 
     def _tree(self) -> ImageTree:
         from elfgpu_core.formats.nvidia.cubin_tree import CubinTree

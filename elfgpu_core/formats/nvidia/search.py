@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from functools import cache
 
+from elfgpu_core.formats.elf.reader import Elf
 from elfgpu_core.formats.elf.tree import section_steps
 from elfgpu_core.formats.nvidia import attributes, records
 from elfgpu_core.formats.nvidia import cubin_elf as cubin
@@ -16,7 +17,7 @@ _PREFIXES = {
 }
 
 
-def find_attributes(file: cubin.CubinElf, probe: Probe) -> Iterator[Named]:
+def find_attributes(file: Elf, probe: Probe) -> Iterator[Named]:
     known = attributes.known_attributes().items()
     wanted = {key: found.full_name for key, found in known if probe.matches(found.full_name)}
     steps, allowance = cache(lambda: section_steps(file)), file.allowance("sections")
