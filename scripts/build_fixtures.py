@@ -1,6 +1,6 @@
 """Rebuild the test fixtures, the demo library and the compilers' reports on them.
 
-    python scripts/build_fixtures.py                        # everything
+    python scripts/build_fixtures.py                        # all but two, which need more
     python scripts/build_fixtures.py cuda.so 'abi7.*'       # by name or glob
 
 tests/fixtures/README.md lists the fixtures and the compilers that this needs.
@@ -14,15 +14,16 @@ import os
 import sys
 from concurrent.futures import ThreadPoolExecutor
 
-from fixtures import amd, inputs, mixed, nvidia
+from fixtures import amd, frameworks, inputs, mixed, nvidia
 from fixtures.workshop import BuildError, build
 
-RECIPES = nvidia.RECIPES | amd.RECIPES | mixed.RECIPES | inputs.RECIPES
+INPUTS = inputs.RECIPES | frameworks.RECIPES
+RECIPES = nvidia.RECIPES | amd.RECIPES | mixed.RECIPES | INPUTS
 
 
 def try_build(name: str) -> bool:
     try:
-        size = build(name, RECIPES[name], "inputs" if name in inputs.RECIPES else "bin")
+        size = build(name, RECIPES[name], "inputs" if name in INPUTS else "bin")
     except BuildError as error:
         print(f"{name}: {error}", file=sys.stderr)
         return False
@@ -34,7 +35,8 @@ def main() -> int:
     parser = argparse.ArgumentParser(
         description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
     )
-    parser.add_argument("names", nargs="*", default=["*"], metavar="NAME")
+    usual = [name for name in RECIPES if name not in frameworks.RECIPES]
+    parser.add_argument("names", nargs="*", default=usual, metavar="NAME")
     names: dict[str, None] = {}
     for pattern in parser.parse_args().names:
         matches = fnmatch.filter(RECIPES, pattern)

@@ -23,6 +23,10 @@ def _files(patterns: str) -> Iterator[bytes]:
         yield from (path.read_bytes() for path in paths if path.stat().st_size <= _LARGEST_SEED)
 
 
+def _members(name: str) -> list[bytes]:
+    return list(import_module("tests.inputs.samples").members(name).values())
+
+
 def _bundles() -> Iterator[bytes]:
     yield from _files("bin/bundle.*")
     for library in _files("bin/hip.ccob?.so bin/hip.spirv.so bin/hip.cov4.so"):
@@ -30,10 +34,16 @@ def _bundles() -> Iterator[bytes]:
 
 
 def _offload() -> Iterator[bytes]:
-    yield from _files("bin/offload.bin bin/hip.offloading.o bin/hip.rdc.o inputs/kpacked.so")
+    yield from _files("bin/offload.bin bin/hip.offloading.o bin/hip.rdc.o")
     yield from _files("inputs/*.bc")
-    kpack = import_module("tests.inputs.test_llvm").kpack  # there is no fixture of one
-    yield from map(kpack, ("none", "zstd-per-kernel"))
+    yield from _members("kpack.tar.gz")
+
+
+def _hosts_and_caches() -> Iterator[bytes]:
+    yield from _files("inputs/*.so inputs/*.o inputs/only.debug bin/cuda.rdc.o")
+    yield from _files("driver/images/two-units* driver/jit-caches/ComputeCache/*/*/*")
+    yield from _files("driver/jit-caches/cupy/*")
+    yield max(_members("nvfuser.tar.gz"), key=len)  # the serialised cache
 
 
 def _archives() -> Iterator[bytes]:
@@ -60,10 +70,7 @@ SEEDS: dict[str, Callable[[], Iterator[bytes]]] = {
     "code-object": lambda: _files("bin/*.co bin/*.hsaco"),
     "bundle": _bundles,
     "offload": _offload,
-    "elf-host": lambda: _files(
-        "inputs/*.so inputs/*.o inputs/only.debug inputs/serialised.bin bin/cuda.rdc.o "
-        "driver/images/two-units* driver/jit-caches/ComputeCache/*/*/* driver/jit-caches/cupy/*"
-    ),
+    "elf-host": _hosts_and_caches,
     "coff-ar": lambda: _files(
         "bin/hip.dll bin/hip.obj inputs/*.obj inputs/*.dll inputs/*.a inputs/*.lib"
     ),

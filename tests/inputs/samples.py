@@ -47,6 +47,20 @@ def tarred(members, compression=""):
     return packed.getvalue()
 
 
+def members(name):
+    """The files of a tar fixture, by path."""
+    with tarfile.open(INPUTS / name) as archive:
+        files = (member for member in archive if member.isfile())
+        return {file.name.removeprefix("./"): archive.extractfile(file).read() for file in files}
+
+
+def written(folder, files):
+    for path, content in files.items():
+        (folder / path).parent.mkdir(parents=True, exist_ok=True)
+        (folder / path).write_bytes(content)
+    return folder
+
+
 def assert_sound(binary, node):
     """The invariants of the tree, down to the images."""
     assert binary.node(node.address, node.file or None) is node

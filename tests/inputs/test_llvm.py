@@ -1,14 +1,8 @@
-import struct
-
-import msgspec
 import pytest
-import zstandard
 
 import elfgpu_core
 from tests.inputs.samples import FATBIN, INPUTS, PAIR, addresses, assert_sound, salvaged
 from tests.support import field, fixture, llvm_tool, output_of
-
-CODE = {target: fixture(f"{target}.hsaco").read_bytes() for target in PAIR}
 
 
 @pytest.mark.parametrize("name", ["hip.rdc.o", "hip.offloading.o"])
@@ -63,48 +57,3 @@ def test_bitcode_is_an_image_only_if_it_is_for_a_gpu():
     assert addresses(INPUTS / "gfx942.bc") == ["."]
     with pytest.raises(elfgpu_core.InputError, match="bitcode that names no GPU"):
         elfgpu_core.open(INPUTS / "host.bc")
-
-
-def kpack(scheme):
-    """As ROCm documents the format. Its packer is in no package registry."""
-    items = {
-        target: {"type": "hsaco", "ordinal": ordinal, "original_size": len(code)}
-        for ordinal, (target, code) in enumerate(CODE.items())
-    }
-    contents = {"format_version": 1, "group_name": "blas", "compression_scheme": scheme}
-    if scheme == "none":
-        data = b"".join(CODE.values())
-        contents["blobs"] = [{"offset": 64 + data.index(c), "size": len(c)} for c in CODE.values()]
-    else:
-        frames = [zstandard.compress(code) for code in CODE.values()]
-        data = struct.pack("<I", 2) + b"".join(struct.pack("<I", len(f)) + f for f in frames)
-        contents |= {"zstd_offset": 64, "zstd_size": len(data)}
-    toc = msgspec.msgpack.encode({**contents, "toc": {"lib/libk.so#0": items}})
-    return struct.pack("<4sIQ48x", b"KPAK", 1, 64 + len(data)) + data + toc
-
-
-@pytest.mark.parametrize("scheme", ["none", "zstd-per-kernel"])
-def test_a_kpack_archive(scheme):
-    with elfgpu_core.open(kpack(scheme)) as binary:
-        found = {image.address: image.read() for image in binary.images}
-        assert found == {f"0/{target}": code for target, code in CODE.items()}
-        assert "lib/libk.so#0" in binary.node("0").label
-        assert_sound(binary, binary.root)
-
-
-@pytest.mark.parametrize("scheme", ["none", "zstd-per-kernel"])
-def test_a_kpack_without_its_table_still_gives_its_code_objects(scheme):
-    images, messages = salvaged(kpack(scheme)[:-30])
-    assert [address.split("/")[1] for address in images] == PAIR
-    assert "table of contents" in messages
-
-
-def test_a_kpack_marker_says_where_the_code_is(cli):
-    outcome = cli("list", INPUTS / "kpacked.so")
-    assert outcome.status == 1
-    assert (
-        "elsewhere: under lib/libtiny.so in the kpack archive ../tiny_@GFXARCH@.kpack"
-        in outcome.err
-    )
-    with elfgpu_core.open(INPUTS / "kpacked.so") as binary:
-        assert_sound(binary, binary.root)

@@ -195,9 +195,3 @@ def test_the_zero_that_cupy_drops_is_put_back(tmp_path, header):
         assert (image.read(), image.stored_size) == (cubin + b"\0", len(cubin))
         (tmp_path / "k.cubin").write_bytes(image.read())
     assert "fill_ramp" in output_of(nvidia_tool("cuobjdump"), "-res-usage", tmp_path / "k.cubin")
-
-
-def test_a_flatbuffer_of_cubins_and_ptx():
-    with elfgpu_core.open(INPUTS / "serialised.bin") as binary:
-        assert binary.targets == ["compute_80", "sm_90"]
-        assert [kernel.name for image in binary.images for kernel in image.kernels] == ["tiny"] * 2
