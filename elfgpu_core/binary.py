@@ -153,6 +153,12 @@ class Binary:
         """The places met so far that only point to GPU code."""
         return list(self._session.elsewhere)
 
+    @property
+    def lacking_code(self) -> list[Problem]:
+        """Those of `elsewhere` whose code was not met in another of the inputs."""
+        pointers = list(self._session.elsewhere.items())
+        return [problem for problem, part in pointers if part.lacks_its_code]
+
     def changes(self) -> list[Problem]:
         """The files that have changed on disk since they were opened."""
         changed = ((file, source.change()) for file, source in list(self._on_disk.items()))

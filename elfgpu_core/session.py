@@ -68,7 +68,9 @@ class Session:
         self.on_close: list[Callable[[], None]] = []
         # Dictionaries as ordered sets: a structure that is read twice is reported once.
         self.problems: dict[Problem, None] = {}
-        self.elsewhere: dict[Problem, None] = {}
+        self.elsewhere: dict[Problem, Part] = {}
+        # By the name of a library, the paths of the kpack archives that hold code of it.
+        self.kpacks: dict[str, set[str]] = {}
 
     def close(self) -> None:
         self.files.close()

@@ -65,6 +65,11 @@ def _kernel_count(images: list[Image], catalog: Catalog) -> int | None:
     )
 
 
+def _chosen_from(image: Image) -> object:
+    unit = image.container
+    return (unit.split_from or unit) if unit else image
+
+
 def _targets(images: Sequence[Image], catalog: Catalog) -> list[TargetSummary]:
     by_target: dict[Target | None, list[Image]] = {}
     stream_sizes = Counter[object]()
@@ -73,7 +78,7 @@ def _targets(images: Sequence[Image], catalog: Catalog) -> list[TargetSummary]:
         by_target.setdefault(image.target, []).append(image)
         stream_sizes[image.stored] += image.size
         if image.origin == "loadable" and image.target:
-            units.setdefault(image.target.vendor, set()).add(image.container or image)
+            units.setdefault(image.target.vendor, set()).add(_chosen_from(image))
     return [
         TargetSummary(
             target,
@@ -81,7 +86,7 @@ def _targets(images: Sequence[Image], catalog: Catalog) -> list[TargetSummary]:
             _kernel_count(own, catalog),
             sum(image.size for image in own),
             round(sum(i.stored.size * i.size / (stream_sizes[i.stored] or 1) for i in own)),
-            len({image.container or image for image in own if image.origin == "loadable"}),
+            len({_chosen_from(image) for image in own if image.origin == "loadable"}),
             len(units.get(target.vendor, ())) if target else 0,
         )
         for target, own in sorted(by_target.items(), key=lambda item: hardware_order(item[0]))

@@ -128,6 +128,9 @@ class Wreck(Damage, Container):
 class Unit(Container):
     """A container of alternatives, of which a runtime loads one: a fatbin or a bundle."""
 
+    # The same for the units, one in each kpack archive, that a single bundle was split into.
+    split_from: tuple[str, str] | None = None
+
     @property
     def label(self) -> str:
         images = counted(len(self.images), "image")

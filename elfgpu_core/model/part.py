@@ -80,7 +80,12 @@ class Part:
     def report_elsewhere(self, message: str) -> None:
         """Records that this only points to GPU code, and to where."""
         self.points_elsewhere = True
-        self.session.elsewhere[Problem(self.file, self.address, message)] = None
+        self.session.elsewhere[Problem(self.file, self.address, message)] = self
+
+    @property
+    def lacks_its_code(self) -> bool:
+        """Whether it points to code that is not among the inputs, as far as they were read."""
+        return self.points_elsewhere
 
     def has_findings(self) -> bool:
         """Whether there is an image, damage or a pointer in here. Reads as far as the first."""

@@ -19,6 +19,7 @@ from elfgpu_core.analysis.check.results import (
     Stub,
     combined,
 )
+from elfgpu_core.analysis.check.split import SplitBundles
 from elfgpu_core.analysis.check.survey import Ignore, Offer, Subject, subjects
 from elfgpu_core.analysis.compatibility import can_load
 from elfgpu_core.analysis.drivers import version_of
@@ -54,7 +55,7 @@ def _doubts(subject: Subject, judged: set[Offer]) -> Iterator[Problem]:
     inside = (part for offer in others for part in (offer.part, *offer.broken, *offer.images))
     for part in dict.fromkeys((*subject.troubled, *inside)):
         yield from (Problem(part.file, part.address, message) for message in part.damage)
-        if part.points_elsewhere:
+        if part.lacks_its_code:
             yield Problem(part.file, part.address, "its GPU code is in another file")
 
 
@@ -77,10 +78,13 @@ def _need(loads: Sequence[Load], gpu: Gpu) -> Need | None:
 
 
 def _rows(
-    subject: Subject, gpu: Gpu, contents: Contents, stubs: bool
+    subject: Subject, gpu: Gpu, contents: Contents, split: SplitBundles, stubs: bool
 ) -> tuple[list[tuple[Offer, Load]], list[Stub]]:
-    hosts = (list(offers) for _, offers in groupby(subject.offers, key=lambda offer: offer.host))
-    rows = [row for offers in hosts for row in judge_host(offers, gpu, contents)]
+    rows: list[tuple[Offer, Load]] = []
+    for _, of_host in groupby(subject.offers, key=lambda offer: offer.host):
+        offers = list(of_host)
+        judge = split.judge if offers[0] in split else judge_host
+        rows += judge(offers, gpu, contents)
     used = [(offer, load.image) for offer, load in rows if load.image and load.how in LOADING]
     # No container vouches for the length of an image on its own, and it needs no unpacking.
     contents.read(image for offer, image in used if offer.part is image)
@@ -137,14 +141,19 @@ def check(
     apart from one small cubin of each host, which tells its toolkit."""
     ignoring, walked = Ignore(ignore), set()
     by_gpu: list[list[FileResult]] = [[] for _ in gpus]
-    for file in binary.files():
-        walked.add(file.file)
-        for subject in subjects(file, ignoring):
-            contents = Contents(jobs)
-            # Damage that reading for one GPU finds counts for all of them.
-            judged = [_rows(subject, gpu, contents, stubs) for gpu in gpus]
-            for gpu, files, rows in zip(gpus, by_gpu, judged, strict=True):
-                files.append(_file_result(subject, gpu, *rows))
+    split = SplitBundles()
+
+    def all_subjects() -> Iterator[Subject]:
+        for file in binary.files():
+            walked.add(file.file)
+            yield from subjects(file, ignoring)
+
+    for subject in split.gathered(all_subjects()):
+        contents = Contents(jobs)
+        # Damage that reading for one GPU finds counts for all of them.
+        judged = [_rows(subject, gpu, contents, split, stubs) for gpu in gpus]
+        for gpu, files, rows in zip(gpus, by_gpu, judged, strict=True):
+            files.append(_file_result(subject, gpu, *rows))
     unopened = (problem for problem in binary.problems if problem.file not in walked)
     unread = [*binary.unreadable, *unopened, *binary.changes()]
     unread = [problem for problem in unread if not ignoring.path(problem.file)]

@@ -122,5 +122,5 @@ def build_of(
             Record(k.name, target, origin, figures_of(k.facts), k.code_sha256, file, k.address, k)
             for k in kernels
         ]
-    build.problems = [*binary.unreadable, *binary.changes(), *binary.problems, *binary.elsewhere]
+    build.problems = [*binary.unreadable, *binary.changes(), *binary.problems, *binary.lacking_code]
     return build

@@ -62,7 +62,9 @@ class Host(Holder):
             self.damage = (damaged[0] + more,)
         # Without sections to go by, the scan is the only way to the images.
         self._is_charted = bool(self.sections) and not self.damage
-        self._is_packed = any(section.name in KPACK_SECTIONS for section in self.sections)
+        self._is_packed = any(s.name in KPACK_SECTIONS and s.span.size for s in self.sections)
+        # kpack drops only whole pages. The rest may be a whole bundle, which nothing loads.
+        self._remnants = [s for s in self.sections if self._is_packed and s.name in HIP_SECTIONS]
         self._has_loadable_section = any(
             GPU_SECTIONS.get(section.name) == "loadable" for section in self.sections
         )
@@ -134,12 +136,18 @@ class Host(Holder):
         if self._is_charted:
             for section in self.sections:
                 free = claims.claim(section.span)
-                if not section.is_table and sum(span.size for span in free) >= SMALLEST_HIT:
+                if section.is_table or section in self._remnants:
+                    continue
+                if sum(span.size for span in free) >= SMALLEST_HIT:
                     found = self.embed(section.step, section.span)
                     yield ScannedSection(found, section.name, free, partial(self._checked, section))
         from elfgpu_core.formats.host.scan import scan
 
         for span in claims.claim(self.span):
+            if self._is_charted and any(
+                span.start <= s.span.start < span.end for s in self._remnants
+            ):
+                continue  # the section has no bytes of its own, but its last page is still there
             hits = self._doubted(scan(self, span))
             yield from hits if self.damage else self._with_strays_marked(hits)
 
@@ -188,9 +196,7 @@ class Host(Holder):
         order = list(GPU_SECTIONS)
         declared = (section for section in self.sections if section.name in GPU_SECTIONS)
         for section in sorted(declared, key=lambda section: order.index(section.name)):
-            if self._is_packed and section.name in HIP_SECTIONS:
-                continue  # at most a remnant, which the runtime does not load
-            if free := claims.claim(section.span):
+            if section not in self._remnants and (free := claims.claim(section.span)):
                 is_unlinked = self.is_object and section.name.startswith(".llvm")
                 origin = "relocatable" if is_unlinked else GPU_SECTIONS[section.name]
                 found = self.embed(section.step, free[0], origin)

@@ -2,9 +2,13 @@
 
 from __future__ import annotations
 
+import os
+import re
 from collections.abc import Iterator
+from contextlib import suppress
 from functools import partial
 from typing import Annotated, NamedTuple, TypeVar
+from urllib.parse import unquote
 
 import msgspec
 
@@ -15,7 +19,7 @@ from elfgpu_core.formats.llvm.bundle_ids import target_id
 from elfgpu_core.layout import U32, U64, Layout, Stored
 from elfgpu_core.lazy import once
 from elfgpu_core.model import Container, Embedded, Image, Part, Unit
-from elfgpu_core.node import Field, Node, fact
+from elfgpu_core.node import Field, Node, fact, with_gaps
 from elfgpu_core.session import Format
 from elfgpu_core.span import Span
 from elfgpu_core.text import byte_size, counted
@@ -23,7 +27,7 @@ from elfgpu_core.text import byte_size, counted
 T = TypeVar("T")
 Count = Annotated[int, msgspec.Meta(ge=0)]
 _ZSTD = "zstd-per-kernel"
-_WORD = 4
+_TARGET = "@GFXARCH@"
 
 
 class Header(NamedTuple):
@@ -32,7 +36,17 @@ class Header(NamedTuple):
     toc_offset: Annotated[U64, hex]
 
 
+class FrameCount(NamedTuple):
+    frames: U32
+
+
+class FramePrefix(NamedTuple):
+    size: U32
+
+
 HEADER = Layout("kpack.header", Header)
+FRAME_COUNT = Layout("kpack.frames", FrameCount)
+FRAME_PREFIX = Layout("kpack.frame", FramePrefix)
 
 
 class Item(msgspec.Struct):
@@ -71,9 +85,17 @@ def _decode(span: Span, shape: type[T], what: str) -> T:
     raise FormatError(f"{what} at offset {span.start:#x} is damaged: {cause}")
 
 
+def _installed_path(part: Part) -> str:
+    """A member goes by its own path, since a library and its archives come in separate wheels."""
+    if members := part.address.split("!/")[:-1]:
+        return os.path.normpath(unquote(members[-1]))
+    folder, name = os.path.split(part.file)
+    return os.path.join(os.path.realpath(folder), name)
+
+
 class Kpack(Container):
     kind = "kpack"
-    _reserved = ("header", "toc")
+    _reserved = ("header", "frames", "toc")
 
     def __init__(self, found: Embedded) -> None:
         super().__init__(found)
@@ -83,15 +105,26 @@ class Kpack(Container):
         if (scheme := self.contents.compression_scheme) not in ("none", _ZSTD):
             raise FormatError(f"the kpack has the unknown compression scheme {scheme}")
 
+    def placed(self) -> None:
+        super().placed()
+        for key in self.contents.toc:
+            library = key.rpartition("#")[0] or key
+            self.session.kpacks.setdefault(library, set()).add(self.path)
+
+    @once
+    def path(self) -> str:
+        return _installed_path(self)
+
     @once
     def _frames(self) -> list[Span]:
         """A count, then each frame after its length. Damage ends the list early."""
         at, frames = self.contents.zstd_offset, list[Span]()
-        count = int.from_bytes(self.span.peek(at, _WORD), "little")
-        at += _WORD
-        while len(frames) < count and (size := int.from_bytes(self.span.peek(at, _WORD), "little")):
-            frames.append(self.span.clip(at + _WORD, size))
-            at += _WORD + size
+        with suppress(FormatError):
+            count = FRAME_COUNT.read(self.span, at).frames
+            at += FRAME_COUNT.size
+            while len(frames) < count and (size := FRAME_PREFIX.read(self.span, at).size):
+                frames.append(self.span.clip(at + FRAME_PREFIX.size, size))
+                at += FRAME_PREFIX.size + size
         return frames
 
     def stored(self, item: Item) -> Span:
@@ -117,12 +150,30 @@ class Kpack(Container):
             yield fact(name, getattr(self.contents, name), f"kpack.{name}", source=self._toc_span)
 
     def _children(self) -> Iterator[Node]:
+        return with_gaps(self.span, self._claimed_nodes())
+
+    def _claimed_nodes(self) -> Iterator[Node]:
         yield from super()._children()
         header = HEADER.span(self.span)
         fields = partial(HEADER.fields, header, links={"toc_offset": join(self.address, "toc")})
         yield Node("header", "kpack header", HEADER.term, header, fields=fields)
+        if self.contents.compression_scheme == _ZSTD and self._frames:
+            at = self.contents.zstd_offset
+            table = self.span.sub(at, self._frames[-1].end - self.span.start - at)
+            label, fields = f"Frames ({len(self._frames):,})", partial(FRAME_COUNT.fields, table)
+            yield Node(
+                "frames", label, FRAME_COUNT.term, table, fields=fields, children=self._frame_nodes
+            )
         entries = [fact("entries", len(self.contents.toc), "kpack.toc.entries")]
         yield Node("toc", "Table of contents", "kpack.toc", self._toc_span, fields=entries)
+
+    def _frame_nodes(self) -> Iterator[Node]:
+        before = FRAME_PREFIX.size
+        for index, frame in enumerate(self._frames):
+            span = Span(frame.source, frame.start - before, before + frame.size)
+            label = f"{index}  zstd  {byte_size(frame.size)}"
+            fields = partial(FRAME_PREFIX.fields, span)
+            yield Node(index, label, FRAME_PREFIX.term, span, fields=fields)
 
 
 class KpackEntry(Unit):
@@ -133,6 +184,7 @@ class KpackEntry(Unit):
     def __init__(self, found: Embedded, archive: Kpack, key: str, items: dict[str, Item]) -> None:
         super().__init__(found)
         self._archive, self._key, self._items = archive, key, items
+        self.split_from = (os.path.dirname(archive.path), key)
         places = []
         for item in items.values():
             try:
@@ -191,6 +243,19 @@ class Marker(Part):
             f"the code is elsewhere: under {name} in the kpack archive {paths}, counted from "
             "this file's folder"
         )
+
+    @property
+    def lacks_its_code(self) -> bool:
+        folder = os.path.dirname(_installed_path(self))
+        archives = list(self.session.kpacks.get(self._reference.kernel_name, ()))
+        for search_path in self._reference.kpack_search_paths:
+            start, blank, end = os.path.normpath(os.path.join(folder, search_path)).partition(
+                _TARGET
+            )
+            pattern = re.escape(start) + r"[^/\\]+" * bool(blank) + re.escape(end)
+            if any(re.fullmatch(pattern, path) for path in archives):
+                return False
+        return True
 
     @property
     def label(self) -> str:

@@ -1,0 +1,201 @@
+"""A library of two bundles that ROCm's kpack split, against the bundler's hashes from before."""
+
+import hashlib
+import io
+
+import lief
+import msgspec
+import pytest
+from elftools.elf.elffile import ELFFile
+
+import elfgpu_core
+from tests.inputs.samples import assert_sound, members, salvaged, written, zipped
+from tests.support import compiler_report, field, fixture, llvm_tool, output_of
+
+FILES = members("kpack.tar.gz")
+LIBRARY = "lib/libtwo.so"
+TARGETS = ["gfx1100", "gfx90a:xnack+", "gfx942"]  # only the last is not compressed
+BUNDLES = compiler_report("kpack.tar.gz")["archived"]
+WHERE = "elsewhere: under lib/libtwo.so in the kpack archive ../.kpack/two_@GFXARCH@.kpack"
+
+
+def archive(target):
+    return f".kpack/two_{target}.kpack"
+
+
+def only(*paths):
+    return {path: FILES[path] for path in paths}
+
+
+def with_table(content, change):
+    at = int.from_bytes(content[8:16], "little")
+    table = msgspec.msgpack.decode(content[at:])
+    change(table["toc"])
+    return content[:at] + msgspec.msgpack.encode(table)
+
+
+@pytest.fixture
+def installed(tmp_path):
+    return written(tmp_path / "installed", FILES)
+
+
+@pytest.fixture
+def check(cli):
+    def result(gpu, *paths):
+        outcome = cli("check", *paths, "--gpu", gpu, "--json")
+        (found,) = outcome.json["results"]
+        assert outcome.status == (found["verdict"] != "full")
+        return found
+
+    return result
+
+
+def counted(result):
+    return [row for row in result["containers"] if row["counts"]]
+
+
+@pytest.mark.parametrize("target", TARGETS)
+def test_an_archive(target):
+    with elfgpu_core.open(FILES[archive(target)]) as binary:
+        found = {i.address: hashlib.sha256(i.read()).hexdigest() for i in binary.images}
+        entry = f"hipv4-amdgcn-amd-amdhsa--{target}"
+        assert found == {f"{index}/{target}": BUNDLES[index][entry] for index in (0, 1)}
+        assert f"{LIBRARY}#1" in binary.node("1").label
+        assert [node.size for node in binary.root.children if node.kind in ("gap", "padding")] == [
+            48
+        ]
+        assert_sound(binary, binary.root)
+
+
+def test_the_frames_of_an_archive():
+    with elfgpu_core.open(FILES[archive("gfx1100")]) as binary:
+        frames = binary.node("frames")
+        assert field(frames, "frames").value == 2
+        sizes = [field(frame, "size").value for frame in frames.children]
+        assert sizes == [image.stored_size for image in binary.images]
+        assert frames.offset + frames.size == binary.node("toc").offset
+
+
+@pytest.mark.parametrize("target", TARGETS)
+def test_an_archive_without_its_table_still_gives_its_code_objects(target):
+    images, messages = salvaged(FILES[archive(target)][:-30])
+    assert [address.split("/")[1] for address in images] == [target] * 2
+    assert "table of contents" in messages
+
+
+def test_the_library_says_where_its_code_is(cli, installed):
+    assert b"CCOB" in FILES[LIBRARY]  # the whole second bundle, which nothing loads
+    outcome = cli("list", installed / LIBRARY)
+    assert (outcome.status, outcome.out) == (1, "")
+    assert WHERE in outcome.err
+    with elfgpu_core.open(installed / LIBRARY) as binary:
+        assert field(binary.node(".hipFatBinSegment/1"), "extra").text == "bundle 1"
+        assert field(binary.node(".hipFatBinSegment/1"), "container").link == ".rocm_kpack_ref"
+        assert_sound(binary, binary.root)
+
+
+def test_what_is_left_of_the_bundles_in_a_dll_is_no_image(cli, tmp_path):
+    marker = ELFFile(io.BytesIO(FILES[LIBRARY])).get_section_by_name(".rocm_kpack_ref").data()
+    dll = lief.PE.parse(fixture("hip.dll"))
+    dll.add_section(lief.PE.Section(".kpackrf", list(marker)))
+    dll.write(str(tmp_path / "k.dll"))
+    outcome = cli("list", tmp_path / "k.dll")
+    assert (outcome.status, outcome.out) == (1, "")
+    assert WHERE in outcome.err
+
+
+def test_the_rest_of_the_library_is_still_scanned():
+    with elfgpu_core.open(FILES[LIBRARY] + fixture("gfx900.hsaco").read_bytes()) as binary:
+        assert binary.targets == ["gfx900"]
+
+
+@pytest.mark.small
+def test_the_debug_file_of_the_library(cli, installed):
+    output_of(llvm_tool("llvm-objcopy"), "--only-keep-debug", LIBRARY, "k.debug", cwd=installed)
+    assert "as a debug file does" in cli("list", installed / "k.debug").err
+
+
+def test_an_installation_has_each_image_once(cli, installed):
+    outcome = cli("list", installed, "--json")
+    assert outcome.status == 0
+    assert [row["target"] for row in outcome.json["images"]] == sorted(TARGETS * 2)
+
+
+def test_no_target_is_rare_for_having_an_archive_of_its_own(cli, installed):
+    assert "only a few" not in cli(installed).out
+    for target in ("gfx942", "gfx1100"):
+        path = installed / archive(target)
+        path.write_bytes(with_table(path.read_bytes(), lambda toc: toc.pop(f"{LIBRARY}#1")))
+    assert "gfx942 is in 1 of 2 containers" in cli(installed).out
+
+
+@pytest.mark.parametrize("target", TARGETS)
+def test_check_takes_each_bundle_from_the_archive_that_fits(check, installed, target):
+    result = check(target, installed)
+    assert (result["verdict"], len(result["containers"])) == ("full", 6)
+    used = [(row["file"], row["image"]) for row in counted(result)]
+    assert used == [(str(installed / archive(target)), f"{index}/{target}") for index in (0, 1)]
+
+
+def test_check_counts_a_lost_kernel_once(check, installed):
+    result = check("gfx1201", installed)
+    assert result["verdict"] == "none"
+    assert [len(row["lost_kernels"]) for row in counted(result)] == [7, 1]
+    assert all(
+        row["fix"].startswith("install the kpack archive for gfx1201") for row in counted(result)
+    )
+    assert all(sorted(row["targets"]) == TARGETS for row in counted(result))
+
+
+def test_check_notices_a_bundle_that_one_archive_lacks(check, installed):
+    path = installed / archive("gfx942")
+    path.write_bytes(with_table(path.read_bytes(), lambda toc: toc.pop(f"{LIBRARY}#1")))
+    result = check("gfx942", installed)
+    assert result["verdict"] == "partial"
+    assert [name for row in counted(result) for name in row["lost_kernels"]] == ["tiny"]
+
+
+def test_check_joins_the_archives_of_both_xnack_modes(check, installed):
+    def turn_off(toc):
+        for items in toc.values():
+            items["gfx90a:xnack-"] = items.pop("gfx90a:xnack+")
+
+    assert check("gfx90a", installed)["verdict"] == "unsure"
+    other_mode = with_table(FILES[archive("gfx90a:xnack+")], turn_off)
+    (installed / archive("gfx90a:xnack-")).write_bytes(other_mode)
+    assert check("gfx90a", installed)["verdict"] == "full"
+
+
+@pytest.mark.parametrize("order", [1, -1])
+def test_check_joins_a_wheel_and_its_device_wheels(check, tmp_path, order):
+    wheels = {f"{n}.whl": zipped({f"pkg/{path}": FILES[path]}) for n, path in enumerate(FILES)}
+    paths = [written(tmp_path, wheels) / name for name in wheels][::order]
+    assert check("gfx942", *paths)["verdict"] == "full"
+    assert check("gfx1201", *paths)["verdict"] == "none"
+
+
+def test_check_keeps_installations_apart(check, tmp_path):
+    first = written(tmp_path / "a", only(LIBRARY, archive("gfx942")))
+    second = written(tmp_path / "b", only(LIBRARY, archive("gfx1100")))
+    assert check("gfx942", first, second)["verdict"] == "partial"
+
+
+@pytest.mark.parametrize(
+    "place", [None, "two_gfx942.kpack", ".kpack/other_gfx942.kpack", ".kpack/two_gfx942.kpack.old"]
+)
+def test_check_is_unsure_where_the_runtime_would_find_no_archive(check, tmp_path, place):
+    misplaced = {place: FILES[archive("gfx942")]} if place else {}
+    assert check("gfx942", written(tmp_path, only(LIBRARY) | misplaced))["verdict"] == "unsure"
+
+
+def test_a_damaged_archive_does_not_pass(cli, installed):
+    (installed / archive("gfx942")).write_bytes(FILES[archive("gfx942")][:-30])
+    outcome = cli("check", installed, "--gpu", "gfx942", "--json")
+    assert outcome.status == 3
+    assert outcome.json["results"][0]["verdict"] == "unsure"
+
+
+def test_diff_can_pass_only_with_the_archives(cli, installed):
+    assert cli("diff", installed, installed, "--fail-on", "kernels").status == 0
+    apart = [installed / LIBRARY] * 2
+    assert cli("diff", *apart, "--fail-on", "kernels").status == 1
