@@ -34,8 +34,8 @@ _UNITS = {
 # Sections that are known by the start of their name.
 _SECTIONS = {
     "__CLANG_OFFLOAD_BUNDLE__": "llvm.entry_section:EntrySection",
-    ".rocm_kpack_ref": "llvm.kpack:Marker",
-    ".kpackrf": "llvm.kpack:Marker",
+    ".rocm_kpack_ref": "llvm.kpack_marker:Marker",
+    ".kpackrf": "llvm.kpack_marker:Marker",
 }
 # Whole files, each with a pattern that its start must match, so that a library need not wait for
 # the import of all the others. The first that recognises one opens it.

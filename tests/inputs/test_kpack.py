@@ -181,11 +181,26 @@ def test_check_keeps_installations_apart(check, tmp_path):
 
 
 @pytest.mark.parametrize(
-    "place", [None, "two_gfx942.kpack", ".kpack/other_gfx942.kpack", ".kpack/two_gfx942.kpack.old"]
+    "place",
+    [
+        None,
+        "two_gfx942.kpack",
+        ".kpack/other_gfx942.kpack",
+        ".kpack/two_gfx942.kpack.old",
+        ".kpack/two_old/gfx942.kpack",
+    ],
 )
 def test_check_is_unsure_where_the_runtime_would_find_no_archive(check, tmp_path, place):
     misplaced = {place: FILES[archive("gfx942")]} if place else {}
     assert check("gfx942", written(tmp_path, only(LIBRARY) | misplaced))["verdict"] == "unsure"
+
+
+def test_a_search_path_may_name_one_archive(check, installed):
+    library = FILES[LIBRARY].replace(b"@GFXARCH@", b"every-gpu")
+    (installed / LIBRARY).write_bytes(library)
+    assert check("gfx942", installed)["verdict"] == "unsure"
+    (installed / archive("gfx942")).rename(installed / archive("every-gpu"))
+    assert check("gfx942", installed)["verdict"] == "full"
 
 
 def test_a_damaged_archive_does_not_pass(cli, installed):

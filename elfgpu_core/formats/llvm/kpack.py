@@ -1,9 +1,8 @@
-"""ROCm's kpack: code objects that were moved out of their libraries, and the marker left there."""
+"""ROCm's kpack: code objects that were moved out of their libraries."""
 
 from __future__ import annotations
 
 import os
-import re
 from collections.abc import Iterator
 from contextlib import suppress
 from functools import partial
@@ -27,7 +26,6 @@ from elfgpu_core.text import byte_size, counted
 T = TypeVar("T")
 Count = Annotated[int, msgspec.Meta(ge=0)]
 _ZSTD = "zstd-per-kernel"
-_TARGET = "@GFXARCH@"
 
 
 class Header(NamedTuple):
@@ -69,12 +67,7 @@ class Contents(msgspec.Struct):
     zstd_offset: Count = 0
 
 
-class Reference(msgspec.Struct):
-    kernel_name: str
-    kpack_search_paths: list[str]
-
-
-def _decode(span: Span, shape: type[T], what: str) -> T:
+def decoded(span: Span, shape: type[T], what: str) -> T:
     data = span.read()
     # A section may be padded, while the last value may itself end in a zero.
     for candidate in (data, data.rstrip(b"\0")):
@@ -85,7 +78,7 @@ def _decode(span: Span, shape: type[T], what: str) -> T:
     raise FormatError(f"{what} at offset {span.start:#x} is damaged: {cause}")
 
 
-def _installed_path(part: Part) -> str:
+def installed_path(part: Part) -> str:
     """A member goes by its own path, since a library and its archives come in separate wheels."""
     if members := part.address.split("!/")[:-1]:
         return os.path.normpath(unquote(members[-1]))
@@ -101,7 +94,7 @@ class Kpack(Container):
         super().__init__(found)
         header = HEADER.read(self.span)
         self._toc_span = self.span.sub(header.toc_offset, None, "the kpack's table of contents")
-        self.contents = _decode(self._toc_span, Contents, "the kpack's table of contents")
+        self.contents = decoded(self._toc_span, Contents, "the kpack's table of contents")
         if (scheme := self.contents.compression_scheme) not in ("none", _ZSTD):
             raise FormatError(f"the kpack has the unknown compression scheme {scheme}")
 
@@ -113,7 +106,7 @@ class Kpack(Container):
 
     @once
     def path(self) -> str:
-        return _installed_path(self)
+        return installed_path(self)
 
     @once
     def _frames(self) -> list[Span]:
@@ -227,44 +220,6 @@ class KpackEntry(Unit):
     def _fields(self) -> Iterator[Field]:
         yield fact("binary", self._key, "kpack.entry.binary")
         yield from super()._fields()
-
-
-class Marker(Part):
-    kind = "kpack.marker"
-
-    def __init__(self, found: Embedded, name: str) -> None:
-        super().__init__(found)
-        self._reference = _decode(self.span, Reference, f"the kpack marker in {name}")
-
-    def placed(self) -> None:
-        super().placed()
-        name, paths = self._reference.kernel_name, " or ".join(self._reference.kpack_search_paths)
-        self.report_elsewhere(
-            f"the code is elsewhere: under {name} in the kpack archive {paths}, counted from "
-            "this file's folder"
-        )
-
-    @property
-    def lacks_its_code(self) -> bool:
-        folder = os.path.dirname(_installed_path(self))
-        archives = list(self.session.kpacks.get(self._reference.kernel_name, ()))
-        for search_path in self._reference.kpack_search_paths:
-            start, blank, end = os.path.normpath(os.path.join(folder, search_path)).partition(
-                _TARGET
-            )
-            pattern = re.escape(start) + r"[^/\\]+" * bool(blank) + re.escape(end)
-            if any(re.fullmatch(pattern, path) for path in archives):
-                return False
-        return True
-
-    @property
-    def label(self) -> str:
-        return f"{self.title}  the code is elsewhere, in a kpack archive"
-
-    def _fields(self) -> Iterator[Field]:
-        yield fact("kernel_name", self._reference.kernel_name, "kpack.marker.kernel_name")
-        paths = " ".join(self._reference.kpack_search_paths)
-        yield fact("search_paths", paths, "kpack.marker.search_paths")
 
 
 FORMAT = Format(lambda head: head.startswith(b"KPAK\x01\0\0\0"), Kpack)
