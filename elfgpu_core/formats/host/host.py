@@ -63,8 +63,6 @@ class Host(Holder):
         # Without sections to go by, the scan is the only way to the images.
         self._is_charted = bool(self.sections) and not self.damage
         self._is_packed = any(s.name in KPACK_SECTIONS and s.span.size for s in self.sections)
-        # kpack drops only whole pages. The rest may be a whole bundle, which nothing loads.
-        self._remnants = [s for s in self.sections if self._is_packed and s.name in HIP_SECTIONS]
         self._has_loadable_section = any(
             GPU_SECTIONS.get(section.name) == "loadable" for section in self.sections
         )
@@ -136,20 +134,23 @@ class Host(Holder):
         if self._is_charted:
             for section in self.sections:
                 free = claims.claim(section.span)
-                if section.is_table or section in self._remnants:
+                if section.is_table or self._is_remnant(section):
                     continue
                 if sum(span.size for span in free) >= SMALLEST_HIT:
                     found = self.embed(section.step, section.span)
                     yield ScannedSection(found, section.name, free, partial(self._checked, section))
         from elfgpu_core.formats.host.scan import scan
 
+        remnant = next(filter(self._is_remnant, self.sections), None) if self._is_charted else None
         for span in claims.claim(self.span):
-            if self._is_charted and any(
-                span.start <= s.span.start < span.end for s in self._remnants
-            ):
+            if remnant and span.start <= remnant.span.start < span.end:
                 continue  # the section has no bytes of its own, but its last page is still there
             hits = self._doubted(scan(self, span))
             yield from hits if self.damage else self._with_strays_marked(hits)
+
+    def _is_remnant(self, section: Section) -> bool:
+        """kpack drops only whole pages. The rest may be a whole bundle, which nothing loads."""
+        return self._is_packed and section.name in HIP_SECTIONS
 
     def _doubt(self) -> str | None:
         for section in self.sections:
@@ -196,7 +197,7 @@ class Host(Holder):
         order = list(GPU_SECTIONS)
         declared = (section for section in self.sections if section.name in GPU_SECTIONS)
         for section in sorted(declared, key=lambda section: order.index(section.name)):
-            if section not in self._remnants and (free := claims.claim(section.span)):
+            if not self._is_remnant(section) and (free := claims.claim(section.span)):
                 is_unlinked = self.is_object and section.name.startswith(".llvm")
                 origin = "relocatable" if is_unlinked else GPU_SECTIONS[section.name]
                 found = self.embed(section.step, free[0], origin)
