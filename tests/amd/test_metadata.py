@@ -10,8 +10,8 @@ from hypothesis import strategies as st
 
 import elfgpu_core
 from elfgpu_core.errors import FormatError
-from elfgpu_core.formats.amd.items import Shape
-from elfgpu_core.formats.amd.messagepack import read_messagepack
+from elfgpu_core.items import Shape
+from elfgpu_core.messagepack import read_messagepack
 from elfgpu_core.span import Memory
 from tests.amd.objects import (
     as_shown,

@@ -8,11 +8,11 @@ import msgspec
 from elfgpu_core.errors import FormatError
 from elfgpu_core.formats.amd import notes
 from elfgpu_core.formats.amd.descriptor_layouts import KERNEL_CODE
-from elfgpu_core.formats.amd.items import Entry, Item, Shape
 from elfgpu_core.formats.amd.symbols import DESCRIPTOR_SUFFIX, STT_HSA_KERNEL, placed_symbols
 from elfgpu_core.formats.amd.targets import code_object_version
 from elfgpu_core.formats.elf.layouts import STT_FUNC
 from elfgpu_core.formats.elf.reader import Elf, Note
+from elfgpu_core.items import Entry, Item, Shape
 from elfgpu_core.model import KernelFacts
 
 _Count = Annotated[int, msgspec.Meta(ge=0)] | None

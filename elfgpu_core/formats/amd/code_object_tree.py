@@ -8,7 +8,6 @@ from elfgpu_core.address import join
 from elfgpu_core.errors import FormatError
 from elfgpu_core.formats.amd import metadata_keys, notes, targets
 from elfgpu_core.formats.amd.code_object_kernels import KernelEntry, kernel_entries
-from elfgpu_core.formats.amd.items import Entry, Item
 from elfgpu_core.formats.amd.kernel_details import GatheredKernel
 from elfgpu_core.formats.amd.metadata_nodes import MetadataNodes
 from elfgpu_core.formats.amd.note_nodes import record_note
@@ -18,6 +17,7 @@ from elfgpu_core.formats.elf import names
 from elfgpu_core.formats.elf.contents import Content, standard_content
 from elfgpu_core.formats.elf.reader import Elf, Note
 from elfgpu_core.formats.elf.tree import ImageTree
+from elfgpu_core.items import Entry, Item
 from elfgpu_core.layout import Bits
 from elfgpu_core.lazy import once
 from elfgpu_core.model import Image, Kernel

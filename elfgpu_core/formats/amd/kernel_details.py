@@ -10,10 +10,10 @@ from elfgpu_core.formats.amd import metadata_keys as keys
 from elfgpu_core.formats.amd.code_object_kernels import KernelEntry
 from elfgpu_core.formats.amd.descriptor_fields import allocated_vgprs
 from elfgpu_core.formats.amd.descriptor_layouts import DESCRIPTOR, KERNEL_CODE
-from elfgpu_core.formats.amd.items import Entry, Item, Shape
 from elfgpu_core.formats.amd.metadata_nodes import KERNEL_TERM, modern_entries, shown
 from elfgpu_core.formats.amd.parameter_nodes import parameters_node
 from elfgpu_core.formats.amd.symbols import DESCRIPTOR_SUFFIX
+from elfgpu_core.items import Entry, Item, Shape
 from elfgpu_core.layout import in_bytes
 from elfgpu_core.model import Kernel
 from elfgpu_core.model.kernel_nodes import Evidence, KernelDetails

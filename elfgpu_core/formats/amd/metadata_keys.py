@@ -2,7 +2,7 @@
 
 import re
 
-from elfgpu_core.formats.amd.items import Scalar
+from elfgpu_core.items import Scalar
 from elfgpu_core.layout import in_bytes, number, yes_no
 
 TERM = "amd.metadata"

@@ -4,9 +4,8 @@ from collections.abc import Callable, Iterator
 
 from elfgpu_core.address import Names, escape
 from elfgpu_core.formats.amd import metadata_keys as keys
-from elfgpu_core.formats.amd.items import Entry, Item, Shape
+from elfgpu_core.items import Entry, Item, Shape
 from elfgpu_core.node import Field, Node, Value, error_field
-from elfgpu_core.span import Span
 from elfgpu_core.text import ellipsis
 
 KERNEL_TERM, ARGUMENT_TERM = f"{keys.TERM}.kernel", f"{keys.TERM}.argument"
@@ -67,9 +66,7 @@ class MetadataNodes:
         if item.shape is Shape.SCALAR:
             yield Field("value", item.value, keys.value_in_words("", item.value), term, span)
             return
-        first = next(item.entries(), None)
-        head = Span(span.source, span.start, first.span.start - span.start) if first else span
-        count = f"{item.count:,} in a {item.shape.value}"
+        head, count = holder.head, f"{item.count:,} in a {item.shape.value}"
         yield Field(
             "entries", item.count, count, f"{keys.TERM}.entries", head if head.size else None
         )

@@ -2,8 +2,8 @@
 
 from typing import Annotated, NamedTuple
 
-from elfgpu_core.formats.amd.items import Item
 from elfgpu_core.formats.elf.reader import Note
+from elfgpu_core.items import Item
 from elfgpu_core.layout import U8, U16, U32, Layout, in_bytes, named
 
 # By owner and type. All of `AMD` are from before code object v3.
@@ -72,6 +72,6 @@ def read_metadata(note: Note) -> Item:
         from elfgpu_core.formats.amd.yaml_items import read_yaml
 
         return read_yaml(note.descriptor)
-    from elfgpu_core.formats.amd.messagepack import read_messagepack
+    from elfgpu_core.messagepack import read_messagepack
 
-    return read_messagepack(note.descriptor)
+    return read_messagepack(note.descriptor, "note")

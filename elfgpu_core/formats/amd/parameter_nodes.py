@@ -4,9 +4,9 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from elfgpu_core.demangle import parameter_types
-from elfgpu_core.formats.amd.items import Entry, Scalar
 from elfgpu_core.formats.amd.metadata_keys import kind_in_words
 from elfgpu_core.formats.amd.metadata_nodes import ARGUMENT_TERM, MetadataNodes, modern_entries
+from elfgpu_core.items import Entry, Scalar
 from elfgpu_core.node import Field, Node
 from elfgpu_core.span import align
 

@@ -7,7 +7,7 @@ from typing import Any
 import yaml
 
 from elfgpu_core.errors import FormatError
-from elfgpu_core.formats.amd.items import DEEPEST, Entry, Item, Scalar, Shape
+from elfgpu_core.items import DEEPEST, Entry, Item, Scalar, Shape
 from elfgpu_core.span import Span, decode
 
 # The parser counts characters, so it is given one for each byte.

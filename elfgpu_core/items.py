@@ -23,6 +23,12 @@ class Entry(NamedTuple):
     span: Span  # of the key and the value
     item: Item
 
+    @property
+    def head(self) -> Span:
+        """The bytes before the first entry of a list or map: the key and the count."""
+        first, span = next(self.item.entries(), None), self.span
+        return Span(span.source, span.start, first.span.start - span.start) if first else span
+
 
 class Item:
     __slots__ = ("count", "failure", "shape", "span", "value")

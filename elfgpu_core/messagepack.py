@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from struct import Struct
 
 from elfgpu_core.errors import FormatError
-from elfgpu_core.formats.amd.items import DEEPEST, Entry, Item, Scalar, Shape
+from elfgpu_core.items import DEEPEST, Entry, Item, Scalar, Shape
 from elfgpu_core.span import Span, decode
 
 _FIXMAP, _FIXARRAY, _FIXSTR, _NIL, _NEGATIVE = 0x80, 0x90, 0xA0, 0xC0, 0xE0
@@ -35,8 +35,9 @@ _STEPS = [_fixed_step(tag) for tag in range(256)]
 
 
 class _Document:
-    def __init__(self, span: Span) -> None:
+    def __init__(self, span: Span, holder: str) -> None:
         self.span = span
+        self._holder = holder
         self.data = span.read()
 
     def _damaged(self, at: int, cause: str) -> FormatError:
@@ -46,7 +47,7 @@ class _Document:
         """As `_fixed_step`, for any tag, and checked against the bytes that are left."""
         data = self.data
         if at >= len(data):
-            raise self._damaged(at, "is missing: the note ends there")
+            raise self._damaged(at, f"is missing: the {self._holder} ends there")
         tag = data[at]
         if fixed := _STEPS[tag]:
             size, nested = fixed
@@ -121,5 +122,6 @@ class _Collection(Item):
             yield Entry(key, document.span.sub(start, at - start), item)
 
 
-def read_messagepack(span: Span) -> Item:
-    return _Document(span).item(0, 0)
+def read_messagepack(span: Span, holder: str = "data") -> Item:
+    """`holder` is what messages call the span."""
+    return _Document(span, holder).item(0, 0)
