@@ -2,6 +2,7 @@
 
 import hashlib
 import io
+from urllib.parse import unquote
 
 import lief
 import msgspec
@@ -27,11 +28,35 @@ def only(*paths):
     return {path: FILES[path] for path in paths}
 
 
-def with_table(content, change):
+def table_of(content):
     at = int.from_bytes(content[8:16], "little")
-    table = msgspec.msgpack.decode(content[at:])
+    return at, msgspec.msgpack.decode(content[at:])
+
+
+def with_table(content, change):
+    at, table = table_of(content)
     change(table["toc"])
     return content[:at] + msgspec.msgpack.encode(table)
+
+
+def leaves(value, path=()):
+    if not isinstance(value, dict | list):
+        return {path: value}
+    pairs = value.items() if isinstance(value, dict) else enumerate(value)
+    return {
+        at: leaf for key, inner in pairs for at, leaf in leaves(inner, (*path, str(key))).items()
+    }
+
+
+def stored_fields(node, path=()):
+    yield from (((*path, found.name), found) for found in node.fields if found.span)
+    for child in node.children:
+        yield from stored_fields(child, (*path, unquote(child.name)))
+
+
+def assert_covered_once(node):
+    covered = [at for _, f in stored_fields(node) for at in range(f.span.start, f.span.end)]
+    assert sorted(covered) == list(range(node.span.start, node.span.end))
 
 
 @pytest.fixture
@@ -74,6 +99,42 @@ def test_the_frames_of_an_archive():
         sizes = [field(frame, "size").value for frame in frames.children]
         assert sizes == [image.stored_size for image in binary.images]
         assert frames.offset + frames.size == binary.node("toc").offset
+
+
+@pytest.mark.parametrize("target", TARGETS)
+def test_the_table_of_contents_is_decoded_to_the_byte(target):
+    content = FILES[archive(target)]
+    with elfgpu_core.open(content) as binary:
+        toc = binary.node("toc")
+        values = {path: f for path, f in stored_fields(toc) if f.term != "kpack.count"}
+        assert {path: f.value for path, f in values.items()} == leaves(table_of(content)[1])
+        assert "kpack.unknown" not in {f.term for f in values.values()}
+        assert_covered_once(toc)
+        assert field(toc, "entries").value == 2
+        stored = binary.node(values["toc", f"{LIBRARY}#1", target, "ordinal"].link)
+        assert field(stored, "size").value == binary.images[1].stored_size
+
+
+def test_a_table_with_new_keys_a_wrong_ordinal_and_padding():
+    def change(toc):
+        toc[f"{LIBRARY}#1"]["gfx942"] |= {"ordinal": 2, "signed": None, "later": {"ordinal": 0}}
+
+    with elfgpu_core.open(with_table(FILES[archive("gfx942")], change) + bytes(5)) as binary:
+        item = binary.node("toc/toc/lib%2Flibtwo.so#1/gfx942")
+        assert (field(item, "ordinal").value, field(item, "ordinal").link) == (2, None)
+        assert (field(item, "signed").term, field(item, "signed").text) == ("kpack.unknown", "nil")
+        assert field(item.descend("later"), "ordinal").term == "kpack.unknown"
+        last = binary.node("toc").children[-1]
+        assert (last.kind, last.size) == ("padding", 5)
+        assert_sound(binary, binary.root)
+
+
+def test_the_marker_is_decoded_to_the_byte():
+    with elfgpu_core.open(FILES[LIBRARY]) as binary:
+        marker = binary.node(".rocm_kpack_ref")
+        assert field(marker, "kernel_name").value == LIBRARY
+        assert field(marker, "search_paths").value == "../" + archive("@GFXARCH@")
+        assert_covered_once(marker)
 
 
 @pytest.mark.parametrize("target", TARGETS)

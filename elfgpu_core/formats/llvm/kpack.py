@@ -146,6 +146,8 @@ class Kpack(Container):
         return with_gaps(self.span, self._claimed_nodes())
 
     def _claimed_nodes(self) -> Iterator[Node]:
+        from elfgpu_core.formats.llvm.kpack_nodes import toc_node
+
         yield from super()._children()
         header = HEADER.span(self.span)
         fields = partial(HEADER.fields, header, links={"toc_offset": join(self.address, "toc")})
@@ -157,8 +159,12 @@ class Kpack(Container):
             yield Node(
                 "frames", label, FRAME_COUNT.term, table, fields=fields, children=self._frame_nodes
             )
-        entries = [fact("entries", len(self.contents.toc), "kpack.toc.entries")]
-        yield Node("toc", "Table of contents", "kpack.toc", self._toc_span, fields=entries)
+        yield toc_node(self._toc_span, len(self.contents.toc), self._address_of_ordinal)
+
+    def _address_of_ordinal(self, ordinal: int) -> str | None:
+        is_packed = self.contents.compression_scheme == _ZSTD
+        row, steps = (self._frames, "frames") if is_packed else (self.contents.blobs, "toc/blobs")
+        return join(self.address, steps, ordinal) if 0 <= ordinal < len(row) else None
 
     def _frame_nodes(self) -> Iterator[Node]:
         before = FRAME_PREFIX.size

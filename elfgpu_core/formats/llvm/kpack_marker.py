@@ -9,7 +9,7 @@ import msgspec
 
 from elfgpu_core.formats.llvm.kpack import decoded, installed_path
 from elfgpu_core.model import Embedded, Part
-from elfgpu_core.node import Field, fact
+from elfgpu_core.node import Field
 
 _ANY_TARGET = "@GFXARCH@"
 _MOST_BYTES = 64 << 10  # the runtime reads no more
@@ -59,6 +59,6 @@ class Marker(Part):
         return f"{self.title}  the code is elsewhere, in a kpack archive"
 
     def _fields(self) -> Iterator[Field]:
-        yield fact("kernel_name", self._reference.kernel_name, "kpack.marker.kernel_name")
-        paths = " ".join(self._reference.kpack_search_paths)
-        yield fact("search_paths", paths, "kpack.marker.search_paths")
+        from elfgpu_core.formats.llvm.kpack_nodes import marker_fields
+
+        return marker_fields(self.span.clip(0, _MOST_BYTES))
