@@ -14,6 +14,7 @@ from elfgpu_core.span import Source, Span
 
 _CACHE_BYTES = 64 << 20
 _LZ4_BEST_RATIO = 255
+LARGEST_WINDOW = 1 << 31  # what `zstd --long=31` writes
 
 
 class PayloadCache:
@@ -87,8 +88,15 @@ class SpanReader:
         return self._at
 
 
+def verdict_on(cause: object) -> str:
+    """Decoders raise one exception for damage and for a window that they can't allocate."""
+    if "memory" in str(cause).lower():
+        return f"not unpacked, as it asks for too much memory: {cause}"
+    return f"damaged: {cause}"
+
+
 def _damaged(codec: str, stored: Span, cause: object) -> FormatError:
-    return FormatError(f"{codec} data at offset {stored.start:#x} is damaged: {cause}")
+    return FormatError(f"{codec} data at offset {stored.start:#x} is {verdict_on(cause)}")
 
 
 def unpack_start(stored: Span, codec: str, size: int) -> bytes:
@@ -97,7 +105,7 @@ def unpack_start(stored: Span, codec: str, size: int) -> bytes:
         import zstandard
 
         try:
-            decoder = zstandard.ZstdDecompressor()
+            decoder = zstandard.ZstdDecompressor(max_window_size=LARGEST_WINDOW)
             reader = decoder.stream_reader(SpanReader(stored), read_size=1 << 15)
             return reader.read(size)
         except zstandard.ZstdError as error:

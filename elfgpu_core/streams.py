@@ -6,14 +6,13 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-from elfgpu_core.compression import SpanReader, stream_length
+from elfgpu_core.compression import LARGEST_WINDOW, SpanReader, stream_length, verdict_on
 from elfgpu_core.errors import FormatError
 from elfgpu_core.span import Span
 
 PIECE_BYTES = 1 << 20
 _READ_BYTES = 1 << 16
 _MOST_EMPTY_FRAMES = 8
-_LARGEST_WINDOW = 1 << 31  # what `zstd --long=31` writes
 
 SIGNATURES = {
     "gzip": rb"\x1f\x8b\x08[\0-\x1f]",
@@ -62,7 +61,7 @@ def _decoder(codec: str) -> tuple[Any, type[Exception]]:
         return lz4.frame.LZ4FrameDecompressor(), RuntimeError
     import lzma
 
-    return lzma.LZMADecompressor(memlimit=_LARGEST_WINDOW), lzma.LZMAError
+    return lzma.LZMADecompressor(memlimit=LARGEST_WINDOW), lzma.LZMAError
 
 
 class Stream:
@@ -110,7 +109,7 @@ class Stream:
             try:
                 piece, data = decoder.decompress(data, size), b""
             except damage as error:
-                raise self._failure(f"damaged: {error}") from None
+                raise self._failure(verdict_on(error)) from None
             if piece:
                 yield piece
         self.used -= len(decoder.unused_data or b"")
@@ -130,14 +129,14 @@ class Stream:
         except FormatError as error:
             failure = error
         source = SpanReader(rest)
-        decoder = zstandard.ZstdDecompressor(max_window_size=_LARGEST_WINDOW)
+        decoder = zstandard.ZstdDecompressor(max_window_size=LARGEST_WINDOW)
         reader = decoder.stream_reader(source, read_size=_READ_BYTES)
         try:
             while piece := reader.read1(size):
                 self.used = start + source.tell()
                 yield piece
         except zstandard.ZstdError as error:
-            raise self._failure(f"damaged: {error}") from None
+            raise self._failure(verdict_on(error)) from None
         if failure:
             raise failure
         self.used = start + rest.size
