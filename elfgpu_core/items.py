@@ -40,6 +40,15 @@ class Item:
         self.count = count
         self.failure: str | None = None  # why a list or map can't be read to its end
 
+    @property
+    def count_text(self) -> str:
+        return f"{self.count:,} in a {self.shape.value}"
+
+    @property
+    def outline(self) -> str:
+        """What stands for a list or map where only a field fits."""
+        return f"a {self.shape.value} of {self.count:,}"
+
     def entries(self) -> Iterator[Entry]:
         """Those that can be read. The last may be one that has a `failure` itself."""
         return iter(())

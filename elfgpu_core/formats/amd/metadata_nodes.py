@@ -66,14 +66,14 @@ class MetadataNodes:
         if item.shape is Shape.SCALAR:
             yield Field("value", item.value, keys.value_in_words("", item.value), term, span)
             return
-        head, count = holder.head, f"{item.count:,} in a {item.shape.value}"
+        head, count = holder.head, item.count_text
         yield Field(
             "entries", item.count, count, f"{keys.TERM}.entries", head if head.size else None
         )
         for entry in item.entries():
             inline = shown(entry)
             if inline is None and term == ARGUMENT_TERM:
-                inline = None, f"a {entry.item.shape.value} of {entry.item.count:,}"
+                inline = None, entry.item.outline
             if inline:
                 value, text = inline
                 own_term = keys.term_of(entry.key) if item.shape is Shape.MAP else term

@@ -97,6 +97,7 @@ class Kpack(Container):
         self.contents = decoded(self._toc_span, Contents, "the kpack's table of contents")
         if (scheme := self.contents.compression_scheme) not in ("none", _ZSTD):
             raise FormatError(f"the kpack has the unknown compression scheme {scheme}")
+        self.is_packed = scheme == _ZSTD
 
     def placed(self) -> None:
         super().placed()
@@ -120,11 +121,13 @@ class Kpack(Container):
                 at += FRAME_PREFIX.size + size
         return frames
 
+    def _has(self, ordinal: int) -> bool:
+        return 0 <= ordinal < len(self._frames if self.is_packed else self.contents.blobs)
+
     def stored(self, item: Item) -> Span:
-        is_packed = self.contents.compression_scheme == _ZSTD
-        if item.ordinal >= len(self._frames if is_packed else self.contents.blobs):
+        if not self._has(item.ordinal):
             raise FormatError(f"the kpack has no item {item.ordinal}")
-        if is_packed:
+        if self.is_packed:
             return self._frames[item.ordinal]
         blob = self.contents.blobs[item.ordinal]
         return self.span.sub(blob.offset, blob.size, "the code object")
@@ -152,7 +155,7 @@ class Kpack(Container):
         header = HEADER.span(self.span)
         fields = partial(HEADER.fields, header, links={"toc_offset": join(self.address, "toc")})
         yield Node("header", "kpack header", HEADER.term, header, fields=fields)
-        if self.contents.compression_scheme == _ZSTD and self._frames:
+        if self.is_packed and self._frames:
             at = self.contents.zstd_offset
             table = self.span.sub(at, self._frames[-1].end - self.span.start - at)
             label, fields = f"Frames ({len(self._frames):,})", partial(FRAME_COUNT.fields, table)
@@ -162,9 +165,8 @@ class Kpack(Container):
         yield toc_node(self._toc_span, len(self.contents.toc), self._address_of_ordinal)
 
     def _address_of_ordinal(self, ordinal: int) -> str | None:
-        is_packed = self.contents.compression_scheme == _ZSTD
-        row, steps = (self._frames, "frames") if is_packed else (self.contents.blobs, "toc/blobs")
-        return join(self.address, steps, ordinal) if 0 <= ordinal < len(row) else None
+        row = "frames" if self.is_packed else "toc/blobs"
+        return join(self.address, row, ordinal) if self._has(ordinal) else None
 
     def _frame_nodes(self) -> Iterator[Node]:
         before = FRAME_PREFIX.size
@@ -208,7 +210,7 @@ class KpackEntry(Unit):
     def _image(self, stated_target: str, item: Item) -> Image:
         content = stored = self._archive.stored(item)
         packing, target = None, target_id(stated_target)
-        if self._archive.contents.compression_scheme == _ZSTD:
+        if self._archive.is_packed:
             if (size := item.original_size or stated_zstd_size(stored)) is None:
                 raise FormatError("nothing states the size that it unpacks to")
             content = Unpacked(stored, "zstd", size, self.session.limits, "decompressed image").span

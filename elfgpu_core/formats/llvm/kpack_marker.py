@@ -33,9 +33,8 @@ class Marker(Part):
 
     def __init__(self, found: Embedded, name: str) -> None:
         super().__init__(found)
-        self._reference = decoded(
-            self.span.clip(0, _MOST_BYTES), Reference, f"the kpack marker in {name}"
-        )
+        self._read_span = self.span.clip(0, _MOST_BYTES)
+        self._reference = decoded(self._read_span, Reference, f"the kpack marker in {name}")
 
     def placed(self) -> None:
         super().placed()
@@ -61,4 +60,4 @@ class Marker(Part):
     def _fields(self) -> Iterator[Field]:
         from elfgpu_core.formats.llvm.kpack_nodes import marker_fields
 
-        return marker_fields(self.span.clip(0, _MOST_BYTES))
+        return marker_fields(self._read_span)

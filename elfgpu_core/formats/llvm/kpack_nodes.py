@@ -1,6 +1,7 @@
 """kpack's MessagePack as nodes: a list or map is a node, any other value a field."""
 
 from collections.abc import Callable, Iterator
+from functools import cache, partial
 
 from elfgpu_core.address import Names, escape
 from elfgpu_core.items import Entry, Item, Shape
@@ -41,17 +42,17 @@ def _term_of(entry: Entry, parent: str) -> str:
 
 
 def _count(holder: Entry) -> Field:
-    item = holder.item
-    text = f"{item.count:,} in a {item.shape.value}"
-    return Field("count", item.count, text, "kpack.count", holder.head)
+    return Field("count", holder.item.count, holder.item.count_text, "kpack.count", holder.head)
 
 
 def _field(entry: Entry, term: str, link: str | None = None) -> Field:
     item, value = entry.item, entry.item.value
     if item.shape is not Shape.SCALAR:
-        text = f"a {item.shape.value} of {item.count:,}"
-    elif type(value) is int and term in _SIZES | _OFFSETS:
-        text = in_bytes(value) if term in _SIZES else hex(value)
+        text = item.outline
+    elif type(value) is int and term in _SIZES:
+        text = in_bytes(value)
+    elif type(value) is int and term in _OFFSETS:
+        text = hex(value)
     else:
         text = "nil" if value is None else str(value)
     return Field(entry.key, value, text, term, entry.span, link=link)
@@ -99,14 +100,15 @@ def _root(span: Span) -> Entry:
 
 
 def toc_node(span: Span, bundles: int, link: Linker) -> Node:
+    root = cache(partial(_root, span))  # finding its end walks the whole table
+
     def fields() -> Iterator[Field]:
         yield fact("entries", bundles, f"{TOC}.entries")
-        yield from _fields(_root(span), TOC, link)
+        yield from _fields(root(), TOC, link)
 
     def children() -> Iterator[Node]:
-        root = _root(span)
-        yield from _children(root.item, TOC, link)
-        yield from map(gap_node, unclaimed(span, [root.span]))
+        yield from _children(root().item, TOC, link)
+        yield from map(gap_node, unclaimed(span, [root().span]))
 
     return Node("toc", "Table of contents", TOC, span, fields=fields, children=children)
 
