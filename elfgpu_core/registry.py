@@ -24,6 +24,7 @@ if TYPE_CHECKING:
 _CUBIN, _CODE_OBJECT = (rb"\x7fELF.[^\x02].{12}%b\0.{44}" % code for code in (b"\xbe", b"\xe0"))
 _LTO_IR, _OPTIX_IR = (rb"\xed\x43\x4e\x7f.{10}%b\0" % level for level in (b"\x01", b"\x02"))
 _PTX = "nvidia.ptx.text:match_head"
+_LINKER_SCRIPT = "archives.pointers:LINKER_SCRIPT.match"
 _BLANK_START = rb"(\xef\xbb\xbf)?(\s|/[/*]|\.version)"  # comments may push PTX's head far back
 # Each kind of image: its class, and where its content can tell, a test of its first bytes:
 # a pattern, or the name of a function of the format's module.
@@ -82,7 +83,7 @@ _FILES: dict[str, tuple[bytes | str, ...]] = {
     "archives.pointers:lfs_pointer": (
         rb"(\xef\xbb\xbf)?version https://git-lfs\.github\.com/spec/",
     ),
-    "archives.pointers:linker_script": ("archives.pointers:LINKER_SCRIPT.match",),
+    "archives.pointers:linker_script": (_LINKER_SCRIPT,),
     "archives.zip_archive:Zip.behind_a_script": (rb"#!|[\t\n\r -~]{4}",),
 }
 # By the kind of a part, the function that makes the nodes of its own structures, such as headers.
@@ -107,6 +108,11 @@ _FIELDS: dict[str, str] = {
     ImageKind.PTX: "nvidia.ptx.nodes:directive_fields",
     "kpack.marker": "amd.kpack.nodes:marker_fields",
 }
+# How a file of interest may start although it is ASCII without NUL, be it only for being cut short.
+_NOTABLE_START = (
+    rb".{0,7}[\x01-\x08\x0e-\x1f\x7f]|#!|!<|BZh|version https:|CCOB|__CLANG_OFFLOAD_BUNDLE__"
+)
+_LARGEST_PLAIN_TEXT = 1 << 20
 _ANY_FAT_BINARY = re.compile(b"|".join(map(re.escape, _FAT_BINARIES)))
 _LONGEST_MAGIC = max(map(len, _FAT_BINARIES))
 
@@ -196,6 +202,24 @@ class Formats:
             if is_bitcode or kind is ImageKind.SPIRV:
                 return self.image_class(kind).on_its_own(location)
         return _load("host.unopened:open_package")(location) or UnknownFile(location)
+
+    def is_plain_text(self, content: Span) -> bool:
+        """Then `open_file` would find nothing. Most members of a wheel are such source files.
+
+        A format that can be plain ASCII needs its start in `_NOTABLE_START`.
+        """
+        from stringzilla import find
+
+        if content.size > _LARGEST_PLAIN_TEXT:
+            return False
+        text = content.read()
+        return (
+            text.isascii()
+            and 0 not in text
+            and not _passes(_NOTABLE_START, text)
+            and not _passes(_LINKER_SCRIPT, text[:HEAD_BYTES])
+            and find(text, b".version") < 0
+        )
 
     def open_section(self, location: Location, name: str) -> Part:
         reference = next(value for start, value in _SECTIONS.items() if name.startswith(start))

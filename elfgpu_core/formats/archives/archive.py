@@ -54,6 +54,12 @@ def open_content(location: Location, damage: str | None) -> Part:
     return part
 
 
+def _discard(*sources: Source) -> None:
+    for source in sources:
+        if isinstance(source, Spooled):
+            source.discard()
+
+
 class Archive(LookaheadContainer):
     """Its parts are the members that have something to show."""
 
@@ -92,6 +98,10 @@ class Archive(LookaheadContainer):
         try:
             self.session.limits.check_depth(location.depth)
             source, damage, whole = member.read()
+            is_extracted = isinstance(source, Spooled) and not damage
+            if is_extracted and self.registry.is_plain_text(source.span):
+                _discard(source)
+                return None
         except Exception as error:
             return Damage(location, cause_of(error))
         content = Location(
@@ -102,9 +112,7 @@ class Archive(LookaheadContainer):
         part.placed()
         if part.has_findings():
             return part
-        for extracted in (part.span.source, source):
-            if isinstance(extracted, Spooled):
-                extracted.discard()
+        _discard(part.span.source, source)
         return None
 
     def members_ending_with(self, suffix: str) -> Iterator[tuple[str, Span]]:
@@ -115,8 +123,7 @@ class Archive(LookaheadContainer):
                     source, damage, _ = member.read()
                     if not damage:
                         yield name, source.span
-                    if isinstance(source, Spooled):
-                        source.discard()
+                    _discard(source)
 
     def _named_members_ending_with(self, suffix: str) -> Iterator[tuple[str, Member]]:
         return (named for named in self._named_members() if named[1].path.endswith(suffix))
