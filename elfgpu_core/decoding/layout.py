@@ -12,12 +12,16 @@ A layout is a NamedTuple whose annotations say how each member is stored and wha
 It gives typed records for bulk work, and fields with byte and bit ranges for the tree.
 """
 
+import sys
+from array import array
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from struct import Struct, calcsize
 from typing import Annotated, Any, Generic, NamedTuple, TypeVar, get_type_hints
 
 from elfgpu_core.decoding.field import Field
 from elfgpu_core.storage.span import Span, decode
+
+_NATIVE_ORDER = "<" if sys.byteorder == "little" else ">"
 
 Meaning = Callable[[int], str]
 Record = TypeVar("Record", bound=tuple[Any, ...])
@@ -162,6 +166,21 @@ class Layout(Generic[Record]):
     def columns(self, table: Span, *names: str) -> Iterator[tuple[Any, ...]]:
         """Some members of every record, as plain tuples. Name them in their stored order."""
         return self.selector(*names).iter_unpack(self._whole(table))
+
+    def arrays(self, table: Span, *names: str) -> list[Sequence[int]]:
+        """Some members of every record, as an array each. A value is decoded when it is used.
+
+        Each member must be aligned to its size, as those of ELF are.
+        """
+        data, found = memoryview(self._whole(table)), list[Sequence[int]]()
+        for name in names:
+            member = self.members[name]
+            values = data.cast(member.code)  # type: ignore[call-overload]
+            if self._byte_order != _NATIVE_ORDER:
+                values = array(member.code, values)
+                values.byteswap()
+            found.append(values[member.offset // member.size :: self.size // member.size])
+        return found
 
     def indexes_with(self, table: Span, name: str, *values: int) -> list[int]:
         """Those of the records whose member is one of `values`. Only likely ones are decoded."""

@@ -183,9 +183,7 @@ class Image(Described, Part):
                     if isinstance(item, str):
                         damage.append(item)
                     else:
-                        # A name recurs for every target, and may be thousands of characters long.
-                        digest = code_digest(self, item) if hashes else None
-                        found.append((sys.intern(item[0]), *item[1:-1], digest))
+                        found.append((*item[:-1], code_digest(self, item)) if hashes else item[:])
         except Exception as error:
             damage.append(cause_of(error))
         return found, damage
@@ -205,8 +203,10 @@ class Image(Described, Part):
         if len(found) == 1 and (launch := self.launch) and launch.kernel in (None, found[0][0]):
             alone, shared = KernelFacts._make(found[0]), launch.dynamic_shared_bytes
             found = [alone._replace(dynamic_shared_bytes=shared, warps=launch.warps)]
+        # A name recurs for every target, and may be thousands of characters long.
         return [
-            Kernel(self, i, (sys.intern(facts[0]), *facts[1:])) for i, facts in enumerate(found)
+            Kernel(self, i, row if (name := sys.intern(row[0])) is row[0] else (name, *row[1:]))
+            for i, row in enumerate(found)
         ]
 
     def _read_kernels(self) -> Iterable[KernelFacts | str]:

@@ -9,7 +9,7 @@ import re
 from argparse import ArgumentParser, Namespace
 from collections.abc import Iterable
 from itertools import chain
-from operator import attrgetter, itemgetter
+from operator import attrgetter
 from typing import Any
 
 import msgspec
@@ -23,7 +23,6 @@ from elfgpu_core.model.schema import (
     FIRST_KERNEL_KEYS,
     KERNEL_KEYS,
     LATER_KERNEL_KEYS,
-    RESOURCE_KEYS,
 )
 from elfgpu_core.text import counted, did_you_mean
 from elfgpu_tui.commands import gpu_filter, options
@@ -61,28 +60,29 @@ def configure(parser: ArgumentParser) -> None:
     options.add_json(parser, csv=True)
 
 
-_usage_of = itemgetter(*map(KernelFacts._fields.index, RESOURCE_KEYS))
-_later_usage_of = itemgetter(*map(KernelFacts._fields.index, LATER_KERNEL_KEYS))
 # Structs are built and encoded several times faster than dictionaries.
 _Row = msgspec.defstruct("_Row", KERNEL_KEYS, gc=False)
 _HashedRow = msgspec.defstruct("_HashedRow", _HASHED_KEYS, gc=False)
 
 
 def _rows(kernels: list[Kernel], hashes: bool) -> list[Any]:
-    names = [kernel.facts[0] for kernel in kernels]
-    signatures = kernels[0].image.session.demangle.each(names)
-    rows, image = [], None
-    for kernel, name, demangled in zip(kernels, names, signatures, strict=True):
-        if kernel.image is not image:
-            image = kernel.image
-            file, target = image.file, image.target and str(image.target)
-            place = (image.address, target, image.origin)
-        values = (file, kernel.address, *place, name, demangled, *_usage_of(kernel.facts))
-        later = _later_usage_of(kernel.facts)
-        rows.append(
-            _HashedRow(*values, kernel.code_sha256, *later) if hashes else _Row(*values, *later)
-        )
-    return rows
+    """Column by column, which takes no step of Python for each value."""
+    images = [kernel.image for kernel in kernels]
+    places = {i: (i.file, i.address, i.target and str(i.target), i.origin) for i in set(images)}
+    columns: dict[str, Iterable[Any]] = {
+        **_columns(KernelFacts._fields, [kernel.facts for kernel in kernels]),
+        **_columns(("file", "image", "target", "origin"), map(places.__getitem__, images)),
+        "address": [kernel.address for kernel in kernels],
+    }
+    columns["demangled"] = images[0].session.demangle.each(list(columns["name"]))
+    if hashes:
+        columns["code_sha256"] = [kernel.code_sha256 for kernel in kernels]
+    row = _HashedRow if hashes else _Row
+    return list(map(row, *(columns[key] for key in row.__struct_fields__)))
+
+
+def _columns(keys: Iterable[str], rows: Iterable[Iterable[Any]]) -> dict[str, tuple[Any, ...]]:
+    return dict(zip(keys, zip(*rows, strict=True), strict=True))
 
 
 def _decoded_rows(kernels: list[Kernel], hashes: bool, as_text: bool) -> list[dict[str, Any]]:

@@ -9,7 +9,8 @@ from elfgpu_core.formats.elf import layouts as elf
 from elfgpu_core.formats.elf.image import ElfFunction
 from elfgpu_core.formats.elf.regions import section_roles
 from elfgpu_core.formats.nvidia.cubin.elf_file import CubinElf
-from elfgpu_core.formats.nvidia.cubin.kernels import KernelReader, Source
+from elfgpu_core.formats.nvidia.cubin.kernels import KernelReader
+from elfgpu_core.formats.nvidia.cubin.resource_sources import ResourceSources, Source
 from elfgpu_core.formats.nvidia.nv_info import payloads, reader as records
 from elfgpu_core.formats.nvidia.nv_info.context import RecordContext
 from elfgpu_core.formats.nvidia.nv_info.payload_layouts import PARAMETER_BANK
@@ -104,7 +105,7 @@ class CubinFunction(ElfFunction):
 
 
 def read_functions(file: CubinElf) -> list[CubinFunction]:
-    reader, functions = KernelReader(file, with_sources=True), list[CubinFunction]()
+    reader, functions = KernelReader(file), list[CubinFunction]()
     kernels: dict[int | None, int] = {}  # by symbol index
     facts_of = {}
     with suppress(FormatError, LimitError):  # reading the image's kernels reports the damage
@@ -112,10 +113,13 @@ def read_functions(file: CubinElf) -> list[CubinFunction]:
             kernels[facts.symbol_index] = index
             facts_of[facts.symbol_index] = facts
     with suppress(FormatError, LimitError):
+        sources = ResourceSources(reader)
         for function in _defined_functions(file, kernels):
-            function.sources = (reader.sources or {}).get(function.symbol_index or 0, {})
             functions.append(function)
             if known := facts_of.get(function.symbol_index):
+                if known.code_offset is not None:  # or else its records could not be read
+                    symbol, text = function.symbol_index or 0, function.section or 0
+                    function.sources = sources.of(known, symbol, text)
                 function.are_spills_known = known.spill_sites is not None
                 function.may_spill_to_shared = bool(known.shared_spill_sites)
             elif function.sections and function.section:

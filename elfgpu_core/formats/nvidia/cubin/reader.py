@@ -52,10 +52,7 @@ class Cubin(ElfImage):
         if self.target and self.target.sm != file.sm:
             yield f"its fatbin says {self.target}, but its ELF header says sm_{file.sm}"
         yield from wiped_tables(file)
-        for kernel in KernelReader(file).kernels():
-            if not isinstance(kernel, str) and not kernel.name:
-                yield f"symbol {kernel.symbol_index} is a kernel, but has no name"
-            yield kernel
+        yield from KernelReader(file).kernels()
 
     def kernel_code(self) -> tuple[list[Code], list[str]]:
         """Without reading the attributes, which is most of the work."""

@@ -10,7 +10,8 @@ payloads that bulk work reads. Source: measured, against what cuobjdump -elf pri
 docs/formats/nv-info.md.
 """
 
-from collections.abc import Container, Iterator, Sequence
+import re
+from collections.abc import Callable, Container, Iterable, Iterator, Sequence
 from struct import unpack
 from typing import Annotated, NamedTuple
 
@@ -84,6 +85,8 @@ SYMBOL_VALUE = Layout("nv.symbol_value", SymbolValue)
 SHAPE = Layout("nv.shape", Shape)
 
 _read_header = HEADER.selector("format", "attribute", "value").unpack_from
+_read_symbol_value = SYMBOL_VALUE.selector("symbol", "value").unpack_from
+_USUAL_PAYLOAD_SIZES = (12, 4, 8, *range(16, 128, 4))  # the most frequent first
 
 # Its offset, format and attribute, then its value or payload size.
 Record = tuple[int, int, int, int]
@@ -116,6 +119,19 @@ def walk(
         raise FormatError(f"the record at offset {base + at:#x} runs past the end of its section")
 
 
+def sieve(attributes: Iterable[int]) -> Callable[[bytes, int, int], list[bytes]]:
+    """A function that gives `data[start:end]` in pieces, less most records of other attributes.
+
+    `walk` finds the same in the joined pieces as in the whole, damage included, but at other
+    offsets: from a record of an unusual size or format on, everything is kept.
+    """
+    wanted = re.escape(bytes(attributes))
+    sized = b"|".join(rb"\x%02x\0.{%d}" % (size, size) for size in _USUAL_PAYLOAD_SIZES)
+    record = rb"\x04%b(?:%b)|[\x01-\x03]%b.."
+    other = record % (b"[^%b]" % wanted, sized, b"[^%b]" % wanted)
+    return re.compile(b"(?:%b)*+(%b|.*)" % (other, record % (b".", sized, b".")), re.DOTALL).findall
+
+
 def inline_value(record: Record, expected: int) -> int:
     """The value of a record that holds it in its own header."""
     at, form, attribute, value = record
@@ -140,6 +156,10 @@ def payload(data: bytes, record: Record, least: int = 0) -> bytes:
     if form != EIFMT_SVAL or size < least:
         raise FormatError(f"the record at offset {at:#x} is too short for attribute {attribute:#x}")
     return data[at + HEADER.size : at + HEADER.size + size]
+
+
+def symbol_value(data: bytes, record: Record) -> tuple[int, int]:
+    return _read_symbol_value(payload(data, record, SYMBOL_VALUE.size))
 
 
 class Annotation(NamedTuple):
