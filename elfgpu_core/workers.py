@@ -22,7 +22,7 @@ T = TypeVar("T")
 R = TypeVar("R")
 
 _IMAGES_A_ROUND = 4096  # workers know only the images that were found before they were forked
-_BYTES_A_TASK = 16 << 20
+_LEAST_BYTES_A_TASK, _MOST_BYTES_A_TASK = 2 << 20, 48 << 20
 _BYTES_WORTH_WORKERS = 64 << 20
 _LARGEST_REUSED_BLOCK = 31 << 20
 _TASKS_AHEAD = 4  # for each worker
@@ -56,16 +56,20 @@ def in_order(pool: Executor, work: Callable[[T], R], items: Iterable[T], ahead: 
         pool.shutdown(cancel_futures=True)
 
 
-def _tasks(images: list[Image]) -> list[list[Image]]:
-    """Images that share a compressed stream stay together, so that it is decompressed once."""
+def _tasks(images: list[Image], jobs: int) -> list[list[Image]]:
+    """Small at first, for an early result, and at the end, so that the workers finish together.
+
+    Images that share a compressed stream stay together, so that it is decompressed once.
+    """
     tasks: list[list[Image]] = []
-    size = _BYTES_A_TASK
+    total, done, task_end = sum(image.size for image in images), 0, 0
     for image in images:
-        if size >= _BYTES_A_TASK and not (tasks and image.stored is tasks[-1][-1].stored):
+        if done >= task_end and not (tasks and image.stored is tasks[-1][-1].stored):
             tasks.append([])
-            size = 0
+            share = min(done, total - done) // (2 * jobs)
+            task_end = done + min(max(share, _LEAST_BYTES_A_TASK), _MOST_BYTES_A_TASK)
         tasks[-1].append(image)
-        size += image.size
+        done += image.size
     return tasks
 
 
@@ -104,7 +108,7 @@ def _in_processes(work: Callable[[Image], R], images: list[Image], jobs: int) ->
 
     # A worker takes no lock that another thread may have held, but the cache's, which it renews.
     warnings.filterwarnings("ignore", "This process .* is multi-threaded", DeprecationWarning)
-    tasks, done = _tasks(images), 0
+    tasks, done = _tasks(images, jobs), 0
     jobs = min(jobs, len(tasks))
     # Work that was put in the background must not take the cores from the foreground.
     niceness = 0 if threading.current_thread() is threading.main_thread() else 10
@@ -136,8 +140,9 @@ def _results(work: Callable[[Image], R], images: list[Image], jobs: int, size: i
         return map(work, images)
     images[0].session.spool.restore(images[0].input.turn)
     # The first result also does the imports, which a forked process should not have to.
-    spread = _in_processes if _may_fork() else _in_threads
-    return chain([work(images[0])], spread(work, images[1:], jobs))
+    first, spread = work(images[0]), _in_processes if _may_fork() else _in_threads
+    rest = spread(work, images[1:], jobs)
+    return chain([first, next(rest)], rest)  # so the workers are busy while the first is used
 
 
 def _rounds(images: Iterator[Image]) -> Iterator[tuple[list[Image], bool]]:

@@ -14,7 +14,7 @@ needs_fork = pytest.mark.skipif(sys.platform != "linux", reason="elsewhere worke
 @pytest.fixture(autouse=True)
 def _workers_even_for_small_files(monkeypatch):
     monkeypatch.setattr(workers, "_BYTES_WORTH_WORKERS", 0)
-    monkeypatch.setattr(workers, "_BYTES_A_TASK", 1)
+    monkeypatch.setattr(workers, "_MOST_BYTES_A_TASK", 1)
 
 
 @pytest.mark.parametrize("in_threads", [False, True])

@@ -1,6 +1,7 @@
 """How much of a multiprocessor a kernel can keep busy, by block size."""
 
 from collections.abc import Iterable
+from operator import attrgetter
 from typing import NamedTuple
 
 from elfgpu_core.errors import UsageError
@@ -44,8 +45,8 @@ def allowed_sizes(kernel: Kernel) -> range:
 
 
 def needs_of(kernel: Kernel) -> KernelNeeds:
-    needs = KernelNeeds._make(getattr(kernel.facts, name) for name in KernelNeeds._fields)
-    if kernel.facts.understates_registers:
+    needs = KernelNeeds._make(attrgetter(*KernelNeeds._fields)(kernel.facts))
+    if kernel.understates_registers:
         return needs._replace(registers=kernel.allocated_vgprs)
     return needs
 

@@ -5,7 +5,8 @@ from __future__ import annotations
 from collections.abc import Callable, Collection, Generator, Iterable, Iterator
 from contextlib import closing
 from itertools import chain
-from typing import TYPE_CHECKING, NamedTuple
+from sys import intern
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from elfgpu_core.analysis.names.pattern import NamePattern
 from elfgpu_core.analysis.opened import OpenedFiles
@@ -75,8 +76,13 @@ def _read_once(
 
     room, texts = _MOST_BYTES_HELD, dict[str, str]()
 
-    def read(image: Image) -> tuple[KernelScan, _Answer]:
-        return image.scan_kernels(), ([], None) if image.opaque else _ask(image, probe)
+    def read(image: Image) -> tuple[KernelScan, list[tuple[Any, ...]], str | None]:
+        scan = image.scan_kernels()
+        found, damage = ([], None) if image.opaque else _ask(image, probe)
+        own = {row[0] for row in scan[0]}  # a kernel's symbol would only repeat the kernel's hit
+        others = (named for named in found if named.kind != SYMBOL or named.name not in own)
+        # Plain tuples pickle several times as fast, and an interned name once for all targets.
+        return scan, [(n.kind, intern(n.name), intern(n.steps), n.field) for n in others], damage
 
     def shared(text: str) -> str:
         """A name recurs for every target, and may be thousands of characters long."""
@@ -85,11 +91,11 @@ def _read_once(
         return texts.setdefault(text, text)
 
     with closing(map_images(read, images if probe.kinds else (), jobs)) as results:
-        for image, (scan, (found, damage)) in results:
-            held[image] = (
-                [Named(n.kind, shared(n.name), shared(n.steps), n.field) for n in found],
-                damage,
-            )
+        for image, (scan, found, damage) in results:
+            named = [
+                Named(kind, shared(name), shared(steps), at) for kind, name, steps, at in found
+            ]
+            held[image] = (named, damage)
             yield image.adopt_kernels(scan)
             if room < 0:
                 break

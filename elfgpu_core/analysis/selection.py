@@ -4,6 +4,7 @@ import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from fnmatch import fnmatchcase
 from functools import cache
+from itertools import compress
 from typing import TYPE_CHECKING
 
 from elfgpu_core.errors import UsageError
@@ -102,11 +103,11 @@ class Selection:
         """Those of one image's kernels whose names match."""
         if not self._matchers or not kernels:
             return kernels
-        new = [kernel for kernel in kernels if kernel.name not in self._wanted_names]
-        kernels[0].image.session.demangle.prepare(kernel.name for kernel in new)
-        for kernel in new:
-            self._wanted_names[kernel.name] = self.matches_name(kernel.name, kernel.demangled)
-        return [kernel for kernel in kernels if self._wanted_names[kernel.name]]
+        names, wanted = [kernel.name for kernel in kernels], self._wanted_names
+        if new := [name for name in names if name not in wanted]:
+            demangled = kernels[0].image.session.demangle.each(new)
+            wanted.update(zip(new, map(self.matches_name, new, demangled), strict=True))
+        return list(compress(kernels, map(wanted.__getitem__, names)))
 
     def images(self, images: Iterable[Image], jobs: int | None = None) -> Iterator[Image]:
         admitted = filter(self.admits, images)

@@ -2,6 +2,7 @@
 
 import faulthandler
 import marshal
+import signal
 import sys
 from collections.abc import Callable
 
@@ -30,17 +31,29 @@ def _cap_resources() -> None:
         pass  # the time limit still holds
 
 
+def _die_after(seconds: int) -> None:
+    """0 calls it off. Neither way needs the GIL, which the demangler holds."""
+    if hasattr(signal, "alarm"):
+        signal.alarm(seconds)
+    elif seconds:  # the slower way, since it starts a thread each time
+        faulthandler.dump_traceback_later(seconds, exit=True)
+    else:
+        faulthandler.cancel_dump_traceback_later()
+
+
 def serve(library_folder: str) -> None:
     sys.path.append(library_folder)
     from pycxxfilt import demangle
 
     _cap_resources()
+    if hasattr(signal, "alarm"):  # the parent's ignoring or blocking it would be inherited
+        signal.signal(signal.SIGALRM, signal.SIG_DFL)
+        signal.pthread_sigmask(signal.SIG_UNBLOCK, [signal.SIGALRM])
     while True:
         names = marshal.loads(marshal.load(sys.stdin.buffer))
-        # This watchdog needs no GIL, which the demangler holds.
-        faulthandler.dump_traceback_later(_SECONDS_A_BATCH, exit=True)
+        _die_after(_SECONDS_A_BATCH)
         answers = [_demangled(demangle, name) for name in names]
-        faulthandler.cancel_dump_traceback_later()
+        _die_after(0)
         marshal.dump(marshal.dumps(answers), sys.stdout.buffer)
         sys.stdout.buffer.flush()
 

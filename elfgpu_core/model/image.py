@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import sys
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import groupby
 from operator import attrgetter
@@ -15,7 +14,15 @@ from elfgpu_core.lazy import once
 from elfgpu_core.model.address import is_member, join
 from elfgpu_core.model.contents import Contents
 from elfgpu_core.model.function import Function
-from elfgpu_core.model.kernel import KERNELS_STEP, NOT_ASKED, CodeFacts, KernelFacts, ResourceUsage
+from elfgpu_core.model.kernel import (
+    KERNELS_STEP,
+    NOT_ASKED,
+    CodeFacts,
+    KernelFacts,
+    KernelRow,
+    ResourceUsage,
+    facts_of,
+)
 from elfgpu_core.model.kinds import KINDS, MACHINE_CODE, ImageKind, Origin
 from elfgpu_core.model.part import Location, Part
 from elfgpu_core.model.schema import CODE_KEYS, IMAGE_KEYS, KERNEL_KEYS
@@ -28,8 +35,7 @@ from elfgpu_core.text import byte_size, ellipsis, inert
 _KERNEL_WEIGHT = 1024
 _LONGEST_NAME_IN_REPR = 80
 
-# The `KernelFacts` that could be read, as plain tuples that pickle fast, and why others could not.
-KernelScan = tuple[list[tuple[Any, ...]], list[str]]
+KernelScan = tuple[list[KernelRow], list[str]]  # those that could be read, and why others could not
 Code = tuple[str, int, int]  # a kernel's name, and the offset and size of its code
 
 
@@ -175,15 +181,17 @@ class Image(Described, Part):
 
     def scan_kernels(self, hashes: bool = False) -> KernelScan:
         """The costly half of `kernels`. It changes nothing, so a worker process can do it."""
-        found: list[tuple[Any, ...]] = []
+        found: list[KernelRow] = []
         damage: list[str] = []
         try:
             if not self.opaque:
                 for item in self._read_kernels():
                     if isinstance(item, str):
                         damage.append(item)
+                    elif hashes:
+                        found.append((*(facts := facts_of(item))[:-1], code_digest(self, facts)))
                     else:
-                        found.append((*item[:-1], code_digest(self, item)) if hashes else item[:])
+                        found.append(item[:])  # as a plain tuple
         except Exception as error:
             damage.append(cause_of(error))
         return found, damage
@@ -201,16 +209,15 @@ class Image(Described, Part):
             return []
         # Triton makes an image for each kernel.
         if len(found) == 1 and (launch := self.launch) and launch.kernel in (None, found[0][0]):
-            alone, shared = KernelFacts._make(found[0]), launch.dynamic_shared_bytes
+            alone, shared = facts_of(found[0]), launch.dynamic_shared_bytes
             found = [alone._replace(dynamic_shared_bytes=shared, warps=launch.warps)]
-        # A name recurs for every target, and may be thousands of characters long.
-        return [
-            Kernel(self, i, row if (name := sys.intern(row[0])) is row[0] else (name, *row[1:]))
-            for i, row in enumerate(found)
-        ]
+        return [Kernel(self, index, row) for index, row in enumerate(found)]
 
-    def _read_kernels(self) -> Iterable[KernelFacts | str]:
-        """Each kernel, and a message for any damage that reading can go on after."""
+    def _read_kernels(self) -> Iterable[KernelRow | str]:
+        """Each kernel, and a message for any damage that reading can go on after.
+
+        Names should be interned: one recurs for every target, with up to thousands of characters.
+        """
         return ()
 
     def functions(self) -> Sequence[Function]:
@@ -244,7 +251,7 @@ class Image(Described, Part):
     def kernel_code(self) -> tuple[list[Code], list[str]]:
         """Where the code of each of `kernels` is, and any damage. A format may know a shortcut."""
         found, damage = self.scan_kernels()
-        kernels = map(KernelFacts._make, found)
+        kernels = map(facts_of, found)
         return [(k.name, k.code_offset or 0, k.code_bytes or 0) for k in kernels], damage
 
     @property
@@ -321,10 +328,10 @@ class Kernel(Described, ResourceUsage):
 
     __slots__ = ("decoded", "image", "index")
 
-    def __init__(self, image: Image, index: int, facts: tuple[Any, ...]) -> None:
+    def __init__(self, image: Image, index: int, row: KernelRow) -> None:
         self.image = image
         self.index = index
-        self.facts = tuple.__new__(KernelFacts, facts)
+        self.row = row
         self.decoded = NOT_ASKED  # until `analysis.instructions` fills it in
 
     def __repr__(self) -> str:
@@ -381,7 +388,7 @@ class Kernel(Described, ResourceUsage):
 
     @property
     def code_sha256(self) -> str | None:
-        return self.facts.code_sha256 or code_digest(self.image, self.facts)
+        return (facts := self.facts).code_sha256 or code_digest(self.image, facts)
 
     # These decode its code when they are first asked for. None is unknown.
 

@@ -68,20 +68,31 @@ class KernelFacts(NamedTuple):
     symbol_index: int | None = None
     max_threads: int | None = None  # the largest block that it may be launched with
     barriers: int | None = None
+    shared_spill_sites: int | None = None  # `spill_sites` has those to local memory
+    required_threads: int | None = None  # the only size of block that it may be launched with
+    # A cubin's rows end here.
     sgprs: int | None = None
     agprs: int | None = None
     vgpr_spills: int | None = None
     sgpr_spills: int | None = None
     wavefront_size: int | None = None
     workgroup_processor_mode: bool | None = None
-    shared_spill_sites: int | None = None  # `spill_sites` has those to local memory
     allocated_vgprs: int | None = None  # what the descriptor asks for, in whole blocks
     understates_registers: bool = False  # that is more than `registers` would need
     lacks_metadata: bool = False  # only its descriptor tells of it
-    required_threads: int | None = None  # the only size of block that it may be launched with
     dynamic_shared_bytes: int | None = None
     warps: int | None = None
     code_sha256: str | None = None  # stays last; set only where it was asked for in bulk
+
+
+# The leading values of `KernelFacts`. A plain tuple is made and pickled several times as fast.
+KernelRow = tuple[Any, ...]
+_DEFAULTS = tuple(KernelFacts(""))
+_DEFAULTS_FROM = [_DEFAULTS[length:] for length in range(len(_DEFAULTS) + 1)]
+
+
+def facts_of(row: KernelRow) -> KernelFacts:
+    return tuple.__new__(KernelFacts, row + _DEFAULTS_FROM[len(row)])
 
 
 # By key, the titles of the `CodeFacts` that are numbers.
@@ -127,15 +138,16 @@ NOT_ASKED = CodeFacts()
 
 def _fact(name: str) -> Any:
     position = KernelFacts._fields.index(name)
-    return property(lambda kernel: kernel.facts[position])
+    default = _DEFAULTS[position]
+    return property(lambda kernel: row[position] if position < len(row := kernel.row) else default)
 
 
 class ResourceUsage:
     """`KernelFacts` as attributes."""
 
-    __slots__ = ("facts",)
+    __slots__ = ("row",)
 
-    facts: KernelFacts
+    row: KernelRow
     name: str = _fact("name")
     registers: int | None = _fact("registers")
     shared_bytes: int | None = _fact("shared_bytes")
@@ -152,6 +164,11 @@ class ResourceUsage:
     allocated_vgprs: int | None = _fact("allocated_vgprs")
     dynamic_shared_bytes: int | None = _fact("dynamic_shared_bytes")
     warps: int | None = _fact("warps")
+    understates_registers: bool = _fact("understates_registers")
+
+    @property
+    def facts(self) -> KernelFacts:
+        return facts_of(self.row)
 
     @property
     def spills(self) -> int | None:

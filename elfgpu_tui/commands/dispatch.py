@@ -20,6 +20,9 @@ _OBJECTS_BETWEEN_COLLECTIONS = 100_000
 
 _CACHE_OF_ONE_PASS = 8 << 20  # a command does not come back to a payload, as the explorer does
 
+# At Python's 5 ms, a worker stands idle while the thread that takes its results waits for the GIL.
+_SECONDS_A_TURN = 0.0005
+
 _STARTING_TOOLS = ("disasm", "diff")  # a disassembler must not outlive them
 
 
@@ -96,6 +99,7 @@ def run(arguments: list[str]) -> int:
     name = arguments[0] if arguments and arguments[0] in COMMANDS else None
     if name:
         CACHE.resize(_CACHE_OF_ONE_PASS)
+        sys.setswitchinterval(_SECONDS_A_TURN)
     try:
         if name in _STARTING_TOOLS:
             from elfgpu_tui.output.signals import unwinding_on_termination

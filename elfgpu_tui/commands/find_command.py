@@ -10,7 +10,7 @@ from contextlib import closing
 from elfgpu_core.analysis.search import FILE_KINDS, HIT_KINDS, search
 from elfgpu_core.analysis.selection import Selection
 from elfgpu_core.model.probe import STRING
-from elfgpu_core.text import did_you_mean
+from elfgpu_core.text import did_you_mean, inert
 from elfgpu_tui.commands import options
 from elfgpu_tui.output.batches import batched
 from elfgpu_tui.output.report import Report
@@ -62,7 +62,7 @@ def run(args: Namespace, report: Report) -> None:
         count += 1
         place = (hit.address,) if binary.is_one_file else (hit.file, hit.address)
         cells = (*place, hit.kind, hit.name)
-        line = "\t".join(report.styled(cell, None) for cell in cells)
+        line = "\t".join(map(inert, cells))
         report.write(f"{line}\n".encode(errors="backslashreplace"))
     if not count and any(map(selection.admits, binary.iter_images())):
         hint = by_name.name_hint()

@@ -8,22 +8,16 @@ means that the value is not recorded in the file, or could not be decoded.
 import re
 from argparse import ArgumentParser, Namespace
 from collections.abc import Iterable
-from itertools import chain
+from functools import cache
+from itertools import chain, repeat, zip_longest
 from operator import attrgetter
 from typing import Any
-
-import msgspec
 
 from elfgpu_core import Kernel, UsageError
 from elfgpu_core.analysis.instructions import EVERYTHING, Wanted
 from elfgpu_core.hardware.targets import hardware_order
 from elfgpu_core.model.kernel import CODE_NUMBERS, RESOURCE_BY_NAME, TABLE_RESOURCES, KernelFacts
-from elfgpu_core.model.schema import (
-    CODE_KEYS,
-    FIRST_KERNEL_KEYS,
-    KERNEL_KEYS,
-    LATER_KERNEL_KEYS,
-)
+from elfgpu_core.model.schema import CODE_KEYS, FIRST_KERNEL_KEYS, KERNEL_KEYS, LATER_KERNEL_KEYS
 from elfgpu_core.text import counted, did_you_mean
 from elfgpu_tui.commands import gpu_filter, options
 from elfgpu_tui.commands.chosen_kernels import ChosenKernels
@@ -60,9 +54,12 @@ def configure(parser: ArgumentParser) -> None:
     options.add_json(parser, csv=True)
 
 
-# Structs are built and encoded several times faster than dictionaries.
-_Row = msgspec.defstruct("_Row", KERNEL_KEYS, gc=False)
-_HashedRow = msgspec.defstruct("_HashedRow", _HASHED_KEYS, gc=False)
+@cache
+def _row_type(hashes: bool) -> Any:
+    """Structs are built and encoded several times faster than dictionaries."""
+    import msgspec
+
+    return msgspec.defstruct("Row", _HASHED_KEYS if hashes else KERNEL_KEYS, gc=False)
 
 
 def _rows(kernels: list[Kernel], hashes: bool) -> list[Any]:
@@ -70,23 +67,29 @@ def _rows(kernels: list[Kernel], hashes: bool) -> list[Any]:
     images = [kernel.image for kernel in kernels]
     places = {i: (i.file, i.address, i.target and str(i.target), i.origin) for i in set(images)}
     columns: dict[str, Iterable[Any]] = {
-        **_columns(KernelFacts._fields, [kernel.facts for kernel in kernels]),
+        **_columns(KernelFacts._fields, [kernel.row for kernel in kernels]),
         **_columns(("file", "image", "target", "origin"), map(places.__getitem__, images)),
         "address": [kernel.address for kernel in kernels],
     }
     columns["demangled"] = images[0].session.demangle.each(list(columns["name"]))
     if hashes:
         columns["code_sha256"] = [kernel.code_sha256 for kernel in kernels]
-    row = _HashedRow if hashes else _Row
-    return list(map(row, *(columns[key] for key in row.__struct_fields__)))
+    row = _row_type(hashes)
+    return list(map(row, *(columns.get(key, repeat(None)) for key in row.__struct_fields__)))
 
 
 def _columns(keys: Iterable[str], rows: Iterable[Iterable[Any]]) -> dict[str, tuple[Any, ...]]:
-    return dict(zip(keys, zip(*rows, strict=True), strict=True))
+    return dict(zip(keys, zip_longest(*rows), strict=False))
+
+
+def _records(kernels: list[Kernel], hashes: bool) -> list[dict[str, Any]]:
+    from msgspec.structs import asdict
+
+    return list(map(asdict, _rows(kernels, hashes)))
 
 
 def _decoded_rows(kernels: list[Kernel], hashes: bool, as_text: bool) -> list[dict[str, Any]]:
-    rows = list(map(msgspec.structs.asdict, _rows(kernels, hashes)))
+    rows = _records(kernels, hashes)
     for row, kernel in zip(rows, kernels, strict=True):
         code = kernel.decoded
         row.update((key, getattr(code, key)) for key in CODE_KEYS)
@@ -148,7 +151,7 @@ def _print_text(
     def cells(kernel: Kernel) -> tuple[object, ...]:
         usage = {each.key: resource_cell(kernel, each.key) for each in TABLE_RESOURCES}
         paired.update(key for key in NOTES if isinstance(usage[key], str))
-        name = _with_launch(kernel) if kernel.facts.warps else kernel.demangled
+        name = _with_launch(kernel) if kernel.warps else kernel.demangled
         code = [getattr(kernel.decoded, key) for key in numbers]
         if "uses" in decoded:
             code.append(uses_text(kernel.decoded))
@@ -171,7 +174,7 @@ def run(args: Namespace, report: Report) -> None:
         groups = batched(_sorted(chain.from_iterable(groups), sort_key))
     batches = (_rows(kernels, args.hash) for kernels in groups)
     keys = _HASHED_KEYS if args.hash else KERNEL_KEYS
-    records = (list(map(msgspec.structs.asdict, batch)) for batch in batches)
+    records = (_records(kernels, args.hash) for kernels in groups)
     if args.instructions:
         keys = [*keys, *CODE_KEYS]
         batches = records = (_decoded_rows(kernels, args.hash, args.csv) for kernels in groups)

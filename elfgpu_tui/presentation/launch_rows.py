@@ -30,7 +30,7 @@ def _headline(launch: Launch) -> tuple[str, str]:
 
 def _usage(launch: Launch) -> str:
     kernel, shared = launch.kernel, launch.dynamic_shared_bytes
-    registers = kernel.allocated_vgprs if kernel.facts.understates_registers else kernel.registers
+    registers = kernel.allocated_vgprs if kernel.understates_registers else kernel.registers
     return (
         f"{counted(registers or 0, 'register')} a thread; "
         f"{kernel.shared_bytes or 0:,} static and {shared:,} dynamic bytes of shared memory"

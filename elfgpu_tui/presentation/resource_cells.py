@@ -11,7 +11,7 @@ NOTES = {
 
 def resource_cell(kernel: Kernel, key: str) -> int | str | None:
     value: int | None = getattr(kernel, key)
-    if key == "registers" and kernel.facts.understates_registers:
+    if key == "registers" and kernel.understates_registers:
         return f"{'-' if value is None else value}/{kernel.allocated_vgprs}"
     if key == "spills" and kernel.shared_spill_sites:
         return f"{value}+{kernel.shared_spill_sites}"

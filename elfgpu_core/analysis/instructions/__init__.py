@@ -11,7 +11,7 @@ from typing import Any
 from elfgpu_core.errors import ClosedError
 from elfgpu_core.model import Image, Kernel, KernelFacts
 from elfgpu_core.model.image import KernelScan
-from elfgpu_core.model.kernel import CodeFacts
+from elfgpu_core.model.kernel import CodeFacts, facts_of
 from elfgpu_core.text import counted
 from elfgpu_core.workers import map_images
 
@@ -39,7 +39,7 @@ def load_decoded(
 
     def work(image: Image) -> tuple[KernelScan, list[CodeFacts]]:
         scan = image.scan_kernels(hashes)
-        return scan, decode(image, dict(enumerate(map(KernelFacts._make, scan[0]))))
+        return scan, decode(image, dict(enumerate(map(facts_of, scan[0]))))
 
     for image, (scan, found) in map_images(work, images, jobs, _DOING):
         kernels = image.adopt_kernels(scan)

@@ -26,16 +26,16 @@ class _ImageTable:
 
 class StreamFilter:
     def __init__(self, query: Query) -> None:
-        self._query, self._review = query, Review(query)
+        self.query, self._review = query, Review(query)
         self._unsure = 0
         self._unknown: dict[str, None] = {}
 
     def admits(self, image: Image) -> bool:
         self._review.see_image(image)
-        return self._query.admits(image)
+        return self.query.admits(image)
 
     def candidates(self, kernels: list[Kernel]) -> list[Kernel]:
-        rows = self._query.candidates(_ImageTable(kernels), range(len(kernels)))
+        rows = self.query.candidates(_ImageTable(kernels), range(len(kernels)))
         return [kernels[row] for row in rows]
 
     def matching(self, groups: Iterable[list[Kernel]]) -> Iterator[list[Kernel]]:
@@ -43,10 +43,10 @@ class StreamFilter:
         for kernels in groups:
             table, rows = _ImageTable(kernels), range(len(kernels))
             self._review.see(table)
-            selected = self._query.select(table, rows)
-            if unsure := self._query.count_unsure(table, rows, len(selected)):
+            selected = self.query.select(table, rows)
+            if unsure := self.query.count_unsure(table, rows, len(selected)):
                 self._unsure += unsure
-                self._unknown |= dict.fromkeys(self._query.unknown_in(table))
+                self._unknown |= dict.fromkeys(self.query.unknown_in(table))
             if selected:
                 yield [kernels[row] for row in selected]
 

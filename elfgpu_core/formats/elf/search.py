@@ -4,6 +4,8 @@ from array import array
 from bisect import bisect_right
 from collections.abc import Iterator
 from functools import cache
+from itertools import compress, count, repeat
+from operator import and_
 
 from stringzilla import find, translate
 
@@ -58,12 +60,14 @@ def find_names(file: Elf, probe: Probe) -> Iterator[Named]:
         if not (reaches := _reaches_of(strings, probe.word)):
             return
         step = steps()[file.sections.index(table)]
-        symbols = file.layouts.symbol.columns(file.content(table), "st_name", "st_info")
         allowance = file.allowance("names of the symbols")
-        for index, (at, info) in enumerate(symbols):
-            holds_word = at and bisect_right(reaches, at) % 2
-            if holds_word and layouts.SYMBOL_TYPE.of(info) != layouts.STT_SECTION:
-                yield Named(SYMBOL, allowance.string(strings, at), f"{step}/{index}")
+        offsets, infos = file.layouts.symbol.arrays(file.content(table), "st_name", "st_info")
+        # After an odd number of bounds, a name is within a reach. A host has a million symbols.
+        bounds = reaches.tolist() if len(reaches) < len(offsets) else reaches  # faster, but larger
+        bounds_before = map(bisect_right, repeat(bounds), offsets)
+        for index in compress(count(), map(and_, bounds_before, repeat(1))):
+            if offsets[index] and layouts.SYMBOL_TYPE.of(infos[index]) != layouts.STT_SECTION:
+                yield Named(SYMBOL, allowance.string(strings, offsets[index]), f"{step}/{index}")
 
 
 def _may_hold_string(file: Elf, word: bytes) -> bool:

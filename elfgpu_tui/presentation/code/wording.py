@@ -20,7 +20,7 @@ def usage_text(subject: Kernel | DeviceFunction) -> str:
     """`sm_90: 255 registers, 109 spills, 81,920 bytes of code`"""
     usage = ["a device function"]
     if isinstance(subject, Kernel):
-        allocated = subject.allocated_vgprs if subject.facts.understates_registers else None
+        allocated = subject.allocated_vgprs if subject.understates_registers else None
         values = (
             (subject.registers, "register", ""),
             (allocated, "register", " allocated"),

@@ -93,7 +93,7 @@ class GatheredKernel:
         kernel, generation = self._kernel, self._lookup.generation
         if resource == "agprs" and kernel.agprs is None and generation and not generation.has_agprs:
             return "this processor has none"
-        if resource == "registers" and kernel.facts.understates_registers:
+        if resource == "registers" and kernel.understates_registers:
             stated = "not recorded" if kernel.registers is None else f"{kernel.registers:,}"
             return f"{stated} in the metadata; the descriptor allocates {kernel.allocated_vgprs:,}"
         shares = generation and generation.shares_registers

@@ -1,6 +1,7 @@
 """A code object's kernels, from its HSA metadata, descriptors and symbols."""
 
 from collections.abc import Iterator
+from sys import intern
 
 from elfgpu_core.errors import FormatError
 from elfgpu_core.formats.amd.code_object.symbols import DESCRIPTOR_SUFFIX, descriptors, placed_code
@@ -72,7 +73,7 @@ def read_kernels(file: Elf) -> Iterator[KernelFacts | str]:
         code_offset, code_bytes, symbol = functions.get(name, _NO_CODE)
         allowance.spend(code_bytes or 0)
         yield KernelFacts(
-            name,
+            intern(name),
             shared_bytes=launch.shared_bytes,
             stack_bytes=launch.stack_bytes,
             code_bytes=code_bytes,
@@ -97,7 +98,7 @@ def _from_metadata(kernel: Stated, code: _Code, launch: Launch | None) -> Kernel
     mode, allocated = kernel.workgroup_processor_mode, launch.vgprs if launch else None
     needed = align(kernel.vgpr_count or 1, launch.vgpr_granule) if launch and allocated else 0
     return KernelFacts(
-        kernel.name,
+        intern(kernel.name),
         registers=kernel.vgpr_count,
         shared_bytes=kernel.group_segment_fixed_size,
         stack_bytes=kernel.private_segment_fixed_size,

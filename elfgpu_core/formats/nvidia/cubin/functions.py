@@ -17,6 +17,7 @@ from elfgpu_core.formats.nvidia.nv_info.payload_layouts import PARAMETER_BANK
 from elfgpu_core.formats.nvidia.nv_info.table import Record, RecordTable
 from elfgpu_core.lazy import once
 from elfgpu_core.model.function import Parameter
+from elfgpu_core.model.kernel import facts_of
 from elfgpu_core.model.source_lines import SourceLines
 from elfgpu_core.storage.span import Span
 
@@ -107,16 +108,17 @@ class CubinFunction(ElfFunction):
 def read_functions(file: CubinElf) -> list[CubinFunction]:
     reader, functions = KernelReader(file), list[CubinFunction]()
     kernels: dict[int | None, int] = {}  # by symbol index
-    facts_of = {}
+    known_facts = {}
     with suppress(FormatError, LimitError):  # reading the image's kernels reports the damage
-        for index, facts in enumerate(k for k in reader.kernels() if not isinstance(k, str)):
+        rows = (row for row in reader.kernels() if not isinstance(row, str))
+        for index, facts in enumerate(map(facts_of, rows)):
             kernels[facts.symbol_index] = index
-            facts_of[facts.symbol_index] = facts
+            known_facts[facts.symbol_index] = facts
     with suppress(FormatError, LimitError):
         sources = ResourceSources(reader)
         for function in _defined_functions(file, kernels):
             functions.append(function)
-            if known := facts_of.get(function.symbol_index):
+            if known := known_facts.get(function.symbol_index):
                 if known.code_offset is not None:  # or else its records could not be read
                     symbol, text = function.symbol_index or 0, function.section or 0
                     function.sources = sources.of(known, symbol, text)

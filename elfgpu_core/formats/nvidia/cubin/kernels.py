@@ -13,13 +13,14 @@ from elfgpu_core.formats.nvidia.cubin.kernel_attributes import read_attributes
 from elfgpu_core.formats.nvidia.nv_info import reader as records
 from elfgpu_core.model import KernelFacts
 from elfgpu_core.model.image import Code
+from elfgpu_core.model.kernel import KernelRow
 
 _RESERVED_SHARED_BYTES = 1024
 _FIRST_SM_THAT_COUNTS_RESERVED = 90
 _FIRST_TOOLKIT_THAT_MARKS_SPILLS = 128
 _MOST_CALLEES_FOLLOWED = 1000
 _SHARED_PREFIX = b".nv.shared."
-_SHARED_TYPES = frozenset((elf.SHT_NOBITS, cubin.SHT_CUDA_SHARED, elf.SHT_PROGBITS))
+_SHARED_TYPES = frozenset((elf.SHT_NOBITS, cubin.SHT_CUDA_SHARED))
 _SECTION_COLUMNS = ("sh_name", "sh_type", "sh_flags", "sh_offset", "sh_size", "sh_info")
 _IS_ENTRY_POINT = bytes(map(cubin.ENTRY_POINT.of, range(256)))  # by st_other
 # Nearly all of a module's own records are a header, a symbol and a value, and are read as a table.
@@ -42,11 +43,14 @@ class KernelReader:
         # The indexes of sections, by `text`. That is 0 for the module's own.
         self._info_sections: dict[int, int] = {}
         self.shared_sections: dict[int, int] = {}
-        names, owners = file.section_strings, self._owners
+        names, owners, flags = file.section_strings, self._owners, self._flags
         for index, kind in enumerate(types):
             if kind == cubin.SHT_CUDA_INFO:
                 self._info_sections[owners[index]] = index
-            elif kind in _SHARED_TYPES and names.startswith(_SHARED_PREFIX, name_offsets[index]):
+            elif (
+                # Most of PROGBITS is code and constants, and comparing names is the slower test.
+                flags[index] & elf.SHF_WRITE if kind == elf.SHT_PROGBITS else kind in _SHARED_TYPES
+            ) and names.startswith(_SHARED_PREFIX, name_offsets[index]):
                 self.shared_sections[owners[index]] = index
         # By `symbol`.
         self._registers: dict[int, int] = {}
@@ -54,7 +58,7 @@ class KernelReader:
         self.stacks: dict[int, int] = {}
         self._callees: dict[int, set[int]] = {}
 
-    def kernels(self) -> Iterator[KernelFacts | str]:
+    def kernels(self) -> Iterator[KernelRow | str]:
         file, table = self.file, self.file.symbol_table
         if table is None:
             raise FormatError("the cubin has no symbol table")
@@ -69,7 +73,7 @@ class KernelReader:
         if not (entries := _entry_symbols(file, table)):
             file.extent()  # raises where the tables only seem empty, since they are damaged
         for index, name_at, section in entries:
-            name = intern(name_of(names, name_at))  # then it is pickled once for all targets
+            name = intern(name_of(names, name_at))
             try:
                 text = file.extended_index(index) if section == elf.SHN_XINDEX else section
                 others.discard(text)
@@ -87,6 +91,7 @@ class KernelReader:
 
     def records_of(self, text: int, only: Container[int]) -> Iterator[records.Record]:
         start, end = self._extent(text)
+        self._allowance.spend(end - start)
         return records.walk(self.data, start, end, 0, only)
 
     def _extent(self, text: int) -> tuple[int, int]:
@@ -95,7 +100,6 @@ class KernelReader:
         start, size = self._offsets[section], self._sizes[section]
         if start + size > len(self.data):
             raise FormatError(f"the attributes at offset {start:#x} run past the end of the cubin")
-        self._allowance.spend(size)
         return start, start + size
 
     def _read_module_records(self) -> None:
@@ -114,21 +118,22 @@ class KernelReader:
             symbol, value = records.symbol_value(self.data, record)
             tables[record[2]][symbol] = value
 
-    def _kernel(self, name: str, symbol: int, text: int) -> KernelFacts:
+    def _kernel(self, name: str, symbol: int, text: int) -> KernelRow:
         data, sizes = self.data, self._sizes
         if text >= len(sizes):
             raise FormatError(f"its code is in section {text}, but there are {len(sizes)}")
         code_offset, code_bytes = self._offsets[text], sizes[text]
         if code_offset + code_bytes > len(data):
             raise FormatError(f"its code at offset {code_offset:#x} runs past the end of the cubin")
-        self._allowance.spend(code_bytes)
         start, end = self._extent(text)
+        self._allowance.spend(code_bytes + end - start)
         param_bytes, barriers, max_threads, required, spills = read_attributes(data, start, end)
         if barriers is None:
             barriers = 0 if self._is_abi8 else cubin.ABI7_BARRIERS.of(self._flags[text])
         # A frame holds local arrays as well as spills, and older toolkits don't tell them apart.
         are_spills_known = spills or self._frames.get(symbol) == 0 or self.marks_spills(text)
         link_may_add = symbol in self._callees and self._link_may_add(symbol)
+        registers = self._registers.get(symbol) or self.own_registers(symbol, text)
         stack = self.stacks.get(symbol)
         shared = sizes[self.shared_sections[text]] if text in self.shared_sections else 0
         if shared >= self._reserved:
@@ -137,9 +142,9 @@ class KernelReader:
         if spills and shared and self.file.sm >= cubin.FIRST_SM_WITH_WIDE_INSTRUCTIONS:
             opcodes = bytes([data[code_offset + at] for at in spills if at < code_bytes])
             to_shared = opcodes.count(records.STS) + opcodes.count(records.LDS)
-        return KernelFacts(
+        return (  # in the order of `KernelFacts`
             name,
-            None if link_may_add else self.own_registers(symbol, text),
+            None if link_may_add else registers,
             shared if self.is_linked else None,  # the link lays out shared memory
             None if stack == records.UNBOUNDED else stack,
             code_bytes,
@@ -149,8 +154,8 @@ class KernelReader:
             symbol,
             max_threads,
             barriers,
-            shared_spill_sites=to_shared,
-            required_threads=required,
+            to_shared,
+            required,
         )
 
     def own_registers(self, symbol: int, text: int) -> int | None:

@@ -23,9 +23,10 @@ from elfgpu_core.formats.nvidia.cubin.kernels import KernelReader, code_of_kerne
 from elfgpu_core.formats.nvidia.fatbin.layouts import POSSIBLE_SMS
 from elfgpu_core.formats.nvidia.nv_info.reader import toolkit_name
 from elfgpu_core.hardware.targets import Target
-from elfgpu_core.model import Function, ImageKind, KernelFacts, Toolchain
+from elfgpu_core.model import Function, ImageKind, Toolchain
 from elfgpu_core.model.contents import Contents
 from elfgpu_core.model.image import Code
+from elfgpu_core.model.kernel import KernelRow
 from elfgpu_core.model.probe import Named, Probe
 from elfgpu_core.storage.span import Span
 
@@ -47,7 +48,7 @@ class Cubin(ElfImage):
             raise FormatError(f"the ELF header is for SM {file.sm}, which no GPU can be")
         return file.target
 
-    def _read_kernels(self) -> Iterator[KernelFacts | str]:
+    def _read_kernels(self) -> Iterator[KernelRow | str]:
         file = self.parse(self.span.loaded())
         if self.target and self.target.sm != file.sm:
             yield f"its fatbin says {self.target}, but its ELF header says sm_{file.sm}"

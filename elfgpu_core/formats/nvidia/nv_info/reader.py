@@ -126,10 +126,11 @@ def sieve(attributes: Iterable[int]) -> Callable[[bytes, int, int], list[bytes]]
     offsets: from a record of an unusual size or format on, everything is kept.
     """
     wanted = re.escape(bytes(attributes))
-    sized = b"|".join(rb"\x%02x\0.{%d}" % (size, size) for size in _USUAL_PAYLOAD_SIZES)
+    sized = b"|".join(rb"\x%02x\0.{%d}+" % (size, size) for size in _USUAL_PAYLOAD_SIZES)
     record = rb"\x04%b(?:%b)|[\x01-\x03]%b.."
     other = record % (b"[^%b]" % wanted, sized, b"[^%b]" % wanted)
-    return re.compile(b"(?:%b)*+(%b|.*)" % (other, record % (b".", sized, b".")), re.DOTALL).findall
+    pattern = b"(?=.)(?:%b)*+(%b|.*)" % (other, record % (b".", sized, b"."))
+    return re.compile(pattern, re.DOTALL).findall
 
 
 def inline_value(record: Record, expected: int) -> int:

@@ -14,6 +14,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from itertools import count
 from math import prod
+from sys import intern
 
 from elfgpu_core.errors import FormatError
 from elfgpu_core.formats.nvidia.ptx import text as ptx_text
@@ -95,7 +96,7 @@ def _facts(entry: ptx_text.Definition) -> KernelFacts:
     size = entry.end - entry.start
     most = min(blocks, default=None)
     return KernelFacts(
-        entry.name,
+        intern(entry.name),
         code_bytes=size,
         param_bytes=entry.param_bytes,
         code_offset=entry.start,
