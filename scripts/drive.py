@@ -30,11 +30,16 @@ class Driver:
             if time.monotonic() > deadline:
                 raise TimeoutError("the explorer's jobs do not end")
             await self.pilot.pause(0)
-            quiet_rounds = quiet_rounds + 1 if self.app.jobs.is_idle else 0
+            quiet_rounds = quiet_rounds + 1 if self._is_quiet() else 0
             await asyncio.sleep(0.002)
         if self.app.is_running:
             self.app.refresh_bars()
             await self.pilot.pause(0)
+
+    def _is_quiet(self) -> bool:
+        """A key may pass through several widgets' queues before it starts a job."""
+        pumps = (self.app, *self.app.screen.walk_children(with_self=True))
+        return self.app.jobs.is_idle and not any(pump.message_queue_size for pump in pumps)
 
     def send(self, key: str) -> None:
         """A key's name or a character, sent as a terminal would: without waiting."""
