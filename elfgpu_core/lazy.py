@@ -23,6 +23,9 @@ class LazyList(Generic[T]):
         self._lock = threading.RLock()
 
     def __iter__(self) -> Iterator[T]:
+        return iter(self._items) if self._rest is None else self._filling()
+
+    def _filling(self) -> Iterator[T]:
         index = 0
         while index < len(self._items) or self._reach(index):
             yield self._items[index]

@@ -1,5 +1,7 @@
 """Whether code for one target fits a GPU, by their names alone."""
 
+from functools import lru_cache
+
 from elfgpu_core.hardware.processors import facts_of
 from elfgpu_core.hardware.targets import Target
 
@@ -10,6 +12,7 @@ def generic_target(processor: str) -> str | None:
     return facts_of(Target(processor)).get("generic")
 
 
+@lru_cache(1024)  # a library has few targets, and thousands of images
 def can_load(gpu: Target, target: Target) -> bool:
     """A feature that `gpu` leaves open fits either setting."""
     if gpu.sm is not None and target.sm is not None:

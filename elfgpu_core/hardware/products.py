@@ -36,12 +36,20 @@ _VENDOR_SIGNS = {
 }
 
 
+def _respelled(text: str) -> str:
+    text = text.lower()
+    for spelling, plain in _RESPELLINGS:
+        text = re.sub(spelling, plain, text)
+    return text
+
+
+def _words(respelled: str) -> list[str]:
+    return re.findall(r"[a-z0-9]+", respelled)[:_MOST_WORDS]
+
+
 def _tokens(name: str) -> list[str]:
     """`RTX4090` and `RTX 4090` come out the same."""
-    name = name.lower()
-    for spelling, plain in _RESPELLINGS:
-        name = re.sub(spelling, plain, name)
-    return re.findall(r"[a-z0-9]+", name)[:_MOST_WORDS]
+    return _words(_respelled(name))
 
 
 def _model(tokens: list[str]) -> tuple[str, ...]:
@@ -64,8 +72,9 @@ def products() -> dict[str, Target]:
 def _by_model() -> dict[tuple[str, ...], list[str]]:
     """Both vendors have used numbers such as 780M. AMD's are the newer ones, and come first."""
     names: dict[tuple[str, ...], list[str]] = {}
-    for name in products():
-        names.setdefault(_model(_tokens(name)), []).insert(0, name)
+    all_respelled = _respelled(";".join(products()))  # one by one would slow every `--gpu`
+    for name, respelled in zip(products(), all_respelled.split(";"), strict=True):
+        names.setdefault(_model(_words(respelled)), []).insert(0, name)
     return names
 
 

@@ -3,8 +3,9 @@
 import re
 from functools import lru_cache
 
+_NVIDIA = re.compile(r"(?:sm|compute|lto)_(\d{1,10})([a-z]?)")
 # A library has few targets, and asks about them for each of thousands of images.
-_match_nvidia = lru_cache(256)(re.compile(r"(?:sm|compute|lto)_(\d{1,10})([a-z]?)").fullmatch)
+_remembered = lru_cache(256)
 
 
 def fatbin_noun(vendor: str | None) -> str:
@@ -18,9 +19,10 @@ class Target(str):
     __slots__ = ()
 
     @property
+    @_remembered
     def vendor(self) -> str | None:
         """`nvidia`, `amd`, or None for a target that is neither's."""
-        if _match_nvidia(self):
+        if _NVIDIA.fullmatch(self):
             return "nvidia"
         return "amd" if self.startswith(("gfx", "amdgcn")) else None
 
@@ -35,15 +37,17 @@ class Target(str):
         return {feature[:-1]: feature.endswith("+") for feature in self.split(":")[1:]}
 
     @property
+    @_remembered
     def sm(self) -> int | None:
         """The NVIDIA compute capability as one number: 90 for 9.0."""
-        match = _match_nvidia(self)
+        match = _NVIDIA.fullmatch(self)
         return int(match[1]) if match else None
 
     @property
+    @_remembered
     def suffix(self) -> str:
         """`a` for one NVIDIA architecture only, `f` for its family, or empty."""
-        match = _match_nvidia(self)
+        match = _NVIDIA.fullmatch(self)
         return match[2] if match else ""
 
 

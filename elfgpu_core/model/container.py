@@ -139,7 +139,10 @@ class Container(Part):
         left = budget.left
         try:
             for part in self.parts() if keep or self._parts else self._placed_parts():
-                yield from images_in(part, keep)
+                if isinstance(part, Image):
+                    yield part
+                elif isinstance(part, Container):
+                    yield from part.iter_images(keep)
         finally:
             if not keep and self.parent is None:
                 budget.left = left  # the next pass pays for the same parts again

@@ -1,6 +1,5 @@
 """Rebuilds a fatbin or bundle with some of its images, as its compiler would have written it."""
 
-import hashlib
 from collections.abc import Collection, Iterator
 from math import gcd
 from typing import NamedTuple
@@ -119,6 +118,8 @@ def plain_bundle(part: Bundle, kept: Collection[Image]) -> Span:
 
 def _compressed_bundle(part: Bundle, plain: Span) -> Span:
     """In the version and with the codec that it had, so that it needs no newer runtime."""
+    import hashlib
+
     if isinstance(part, CompressedBundle):
         start = bundle.COMPRESSED_START.read(part.span)
     else:

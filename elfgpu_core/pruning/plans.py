@@ -1,9 +1,11 @@
 """Works out what pruning would make of each input. Nothing is written."""
 
+from __future__ import annotations
+
 import os
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from elfgpu_core.analysis.check import Answer, Result, check
 from elfgpu_core.analysis.check.nvidia import ZSTD
@@ -15,16 +17,17 @@ from elfgpu_core.formats.archives.ar import THIN_MAGIC, Ar
 from elfgpu_core.formats.archives.archive import Archive
 from elfgpu_core.formats.archives.zip_archive import Zip
 from elfgpu_core.formats.host.elf_host import ElfHost
-from elfgpu_core.formats.llvm.offload_bundle.reader import Bundle
 from elfgpu_core.hardware.environment import FORCE_JIT
 from elfgpu_core.hardware.gpus import Gpu
 from elfgpu_core.model import Part
 from elfgpu_core.model.container import images_in
 from elfgpu_core.pruning.choice import Chooser, Options
-from elfgpu_core.pruning.hosts import Changes, HostChange, HostPruner, Untouched
 from elfgpu_core.pruning.references import References
 from elfgpu_core.pruning.refusals import DamagedInput, Refusal, WouldNotRun
 from elfgpu_core.storage.span import Span
+
+if TYPE_CHECKING:  # it is loaded while the search for references is under way
+    from elfgpu_core.pruning.hosts import Changes, HostChange, Untouched
 
 _COMPRESSED_BUNDLES = Need((6, 2), "compressed bundles", "amd")
 
@@ -76,7 +79,7 @@ class Plan(NamedTuple):
         """What the code that is newly compressed asks of a driver or of ROCm."""
         fatbins = (pair for host in self.hosts for pair in host.fatbins.items())
         compressed = (old for old, new in fatbins if new.is_newly_compressed)
-        return sorted({_COMPRESSED_BUNDLES if isinstance(p, Bundle) else ZSTD for p in compressed})
+        return sorted({_COMPRESSED_BUNDLES if p.kind == "bundle" else ZSTD for p in compressed})
 
 
 def _refuse_damage(binary: Binary, options: Options) -> None:
@@ -121,6 +124,8 @@ def _is_outside(part: Part) -> bool:
 def _file_plan(
     part: Part, chooser: Chooser, options: Options, begun: Mapping[Part, References]
 ) -> FilePlan:
+    from elfgpu_core.pruning.hosts import Changes, HostPruner
+
     changes = Changes()
     pruner = HostPruner(chooser, options, changes, begun)
     if _is_outside(part):

@@ -23,21 +23,27 @@ from elfgpu_core.storage.joined import edited, same_bytes
 def verify(plan: Plan, file: FilePlan, path: str) -> None:
     """`path` is the copy of `file`."""
     with Binary([path], False, None) as copy:
-        results = check(copy, [result.gpu for result in plan.results], jobs=1)
         parts = {part.address: part for root in copy.files() for part in parts_in(root)}
-        known = {(p.address, p.message) for p in plan.binary.problems if p.file == file.part.file}
-        faults = [
-            *(
-                p.message
-                for p in (*copy.unreadable, *copy.problems)
-                if (p.address, p.message) not in known
-            ),
-            *_other_choices(file, plan.results, results),
-        ]
-        for change in file.changes.hosts if not faults else ():
-            faults += _host_faults(change, parts, plan.jobs)
+
+        def faults_of_hosts() -> list[str]:
+            return [fault for host in file.changes.hosts for fault in _host_faults(host, parts)]
+
+        with meanwhile(faults_of_hosts, file.part.span.size, plan.jobs) as host_faults:
+            results = check(copy, [result.gpu for result in plan.results], jobs=1)
+            faults = list(_new_problems(plan, file, copy))
+            faults += _other_choices(file, plan.results, results)
+            for change in file.changes.hosts if not faults else ():
+                faults += _code_faults(change, parts)
+            faults = faults or host_faults()
     if faults:
         raise VerificationError(file.part.file, faults[0])
+
+
+def _new_problems(plan: Plan, file: FilePlan, copy: Binary) -> Iterator[str]:
+    known = {(p.address, p.message) for p in plan.binary.problems if p.file == file.part.file}
+    for problem in (*copy.unreadable, *copy.problems):
+        if (problem.address, problem.message) not in known:
+            yield problem.message
 
 
 def _is_same(old: Image, new: Image) -> bool:
@@ -51,7 +57,7 @@ def _is_same(old: Image, new: Image) -> bool:
 def _other_choices(
     file: FilePlan, before: Sequence[Result], after: Sequence[Result]
 ) -> Iterator[str]:
-    """That the images are the same bytes is for `_host_faults` to see."""
+    """That the images are the same bytes is for `_code_faults` to see."""
     changed = {old.address for host in file.changes.hosts for old in host.fatbins}
     for old_result, new_result in zip(before, after, strict=True):
         loaded = {load.address: chosen_images(load) for load in new_result.loads}
@@ -62,20 +68,24 @@ def _other_choices(
                     yield f"{old_result.gpu} would load another image from {load.address}"
 
 
-def _host_faults(change: HostChange, parts: dict[str, Part], jobs: int | None) -> Iterator[str]:
+def _code_faults(change: HostChange, parts: dict[str, Part]) -> Iterator[str]:
+    old_host, new_host = change.part, parts.get(change.part.address)
+    yield from _changed_images(change, parts)
+    if isinstance(old_host, Host) and isinstance(new_host, Host):
+        yield from _changed_fatbins(change, old_host, parts)
+        if list(_registered(old_host)) != list(_registered(new_host)):
+            yield "the host would register other fatbins or bundles"
+
+
+def _host_faults(change: HostChange, parts: dict[str, Part]) -> Iterator[str]:
+    """In the host's own bytes."""
     old_host, new_host = change.part, parts.get(change.part.address)
     if not isinstance(old_host, Host):
-        yield from _changed_images(change, parts)
-    elif not isinstance(new_host, Host) or len(old_host.sections) != len(new_host.sections):
+        return
+    if not isinstance(new_host, Host) or len(old_host.sections) != len(new_host.sections):
         yield "its table of sections has changed"
-    else:
-        sections = _changed_sections(change, old_host, new_host)
-        with meanwhile(lambda: list(sections), old_host.span.size, jobs) as changed_sections:
-            yield from _changed_images(change, parts)
-            yield from _changed_fatbins(change, old_host, parts)
-            if list(_registered(old_host)) != list(_registered(new_host)):
-                yield "the host would register other fatbins or bundles"
-            yield from changed_sections()
+        return
+    yield from _changed_sections(change, old_host, new_host)
     if isinstance(new_host, ElfHost):
         yield from contradictions(new_host.elf)
 

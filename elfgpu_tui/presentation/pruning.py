@@ -1,8 +1,11 @@
 """What pruning saves and what it leaves, in words for `prune`, `size --keep` and the explorer."""
 
+from __future__ import annotations
+
 import os
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
+from typing import TYPE_CHECKING
 
 from elfgpu_core.analysis.check import Answer
 from elfgpu_core.analysis.check.fatbins import VENDORS
@@ -12,9 +15,11 @@ from elfgpu_core.hardware.targets import Target, fatbin_noun, hardware_order
 from elfgpu_core.model import Image, ImageKind, Part
 from elfgpu_core.model.address import is_member
 from elfgpu_core.pruning import Plan, PrunedFile
-from elfgpu_core.pruning.hosts import Untouched
 from elfgpu_core.text import byte_size, counted
 from elfgpu_tui.presentation.check.sentences import few, gpu_name
+
+if TYPE_CHECKING:
+    from elfgpu_core.pruning.hosts import Untouched
 
 _MOST_HOSTS = 10
 

@@ -125,8 +125,8 @@ class ElfHost(Host):
             has_addends = header.sh_type == layouts.SHT_RELA
             layout: Layout[Any] = tables.rela if has_addends else tables.rel
             records = file.content(header, "a relocation table")
-            places = enumerate(layout.columns(records, "r_offset"))
-            for index in [index for index, (place,) in places if base <= place <= last]:
+            (places,) = layout.arrays(records, "r_offset")
+            for index in [index for index, place in enumerate(places) if base <= place <= last]:
                 record = layout.read(records, index * layout.size)
                 at, symbol = record.r_offset - base, tables.relocation_symbol.of(record.r_info)
                 (in_place,) = word.unpack(section.span.read(at, word.size))
