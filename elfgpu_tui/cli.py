@@ -7,6 +7,9 @@ import sys
 
 from elfgpu_tui import __version__
 
+# Rows are many and hold no cycles. At Python's 700, collecting takes a tenth of the time.
+_OBJECTS_BETWEEN_COLLECTIONS = 100_000
+
 
 def main(arguments: list[str] | None = None) -> int:
     if arguments is None:
@@ -20,6 +23,7 @@ def main(arguments: list[str] | None = None) -> int:
             return 0
         except OSError:
             pass  # the usual way puts it into words
+    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
     try:
         from elfgpu_tui.commands.dispatch import run
 

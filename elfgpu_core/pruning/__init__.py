@@ -4,8 +4,8 @@
     fat_binaries    a fatbin or bundle with only those
     hosts           a file with those fatbins, through `elf_host` and `static_library`
     plans           all of that for every input, with nothing written yet
-    output          the copy on disk, through `wheel`; `verification` reads it again
-    meanwhile       puts the two passes over a large host's own bytes on a second core
+    output          the copy on disk, through `copying` or `wheel`; `verification` reads it again
+    meanwhile       puts a pass over a large host's bytes on a second core
 
 A new file is a `Span` that is joined from parts of the old one, so its size is known before a byte
 of it is read. See docs/prune.md.

@@ -5,16 +5,14 @@ import shutil
 import tempfile
 from collections.abc import Callable, Iterator
 from contextlib import suppress
-from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
 from elfgpu_core.errors import UsageError, WriteError
-from elfgpu_core.pruning.meanwhile import meanwhile
+from elfgpu_core.pruning.copying import write_new
 from elfgpu_core.pruning.plans import FilePlan, Plan
 from elfgpu_core.pruning.refusals import DamagedInput
 from elfgpu_core.storage.disk import file_key
-from elfgpu_core.storage.span import Span
 
 Progress = Callable[[str, int, int], None]
 
@@ -71,29 +69,10 @@ def _refuse_to_replace(source: str, output: str, force: bool) -> None:
             )
 
 
-def _write_part(content: Span, start: int, path: str, progress: Callable[[int], None]) -> None:
-    with open(path, "r+b") as copy:
-        copy.seek(start)
-        for chunk in content.chunks():
-            copy.write(chunk)
-            progress(copy.tell())
-
-
-def _write_content(content: Span, path: str, jobs: int | None, tell: Callable[[int], None]) -> None:
-    """A second core may write the second half."""
-    with open(path, "xb") as copy, suppress(AttributeError, OSError):  # writing meets any lack
-        os.posix_fallocate(copy.fileno(), 0, content.size)  # makes writing a third faster on ext4
-    middle = content.size // 2
-    second = partial(_write_part, content.sub(middle), middle, path, lambda _: None)
-    with meanwhile(second, content.size, jobs) as finish:
-        _write_part(content.sub(0, middle), 0, path, lambda done: tell(2 * done))
-        finish()
-
-
 def _write_file(plan: Plan, file: FilePlan, path: str, progress: Progress) -> None:
     if content := file.content:
         doing = f"Writing {file.part.title}"
-        _write_content(content, path, plan.jobs, lambda done: progress(doing, done, content.size))
+        write_new(content, path, plan.jobs, lambda done: progress(doing, done, content.size))
     elif file.members:
         from elfgpu_core.pruning.wheel import write_zip
 

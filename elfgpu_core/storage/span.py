@@ -139,7 +139,7 @@ def decode(raw: bytes) -> str:
 
 def c_string(data: bytes, at: int = 0) -> str:
     end = data.find(0, at)
-    return data[at : end if end >= 0 else None].decode("utf-8", "backslashreplace")
+    return decode(data[at:end] if end >= 0 else data[at:])
 
 
 def mentioned(name: str) -> str:

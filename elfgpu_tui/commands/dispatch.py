@@ -1,7 +1,6 @@
 """Finds the module of a command, parses its arguments and runs it."""
 
 import argparse
-import gc
 import sys
 from contextlib import redirect_stdout
 from importlib import import_module
@@ -14,9 +13,6 @@ from elfgpu_core.storage.payloads import CACHE
 from elfgpu_core.text import inert
 from elfgpu_tui.commands import COMMANDS, options
 from elfgpu_tui.output.report import USAGE, OutputError, Report
-
-# Rows are many and hold no cycles. At Python's 700, collecting takes a tenth of the time.
-_OBJECTS_BETWEEN_COLLECTIONS = 100_000
 
 _CACHE_OF_ONE_PASS = 8 << 20  # a command does not come back to a payload, as the explorer does
 
@@ -95,7 +91,6 @@ def _parse_and_run(name: str | None, arguments: list[str]) -> int:
 
 
 def run(arguments: list[str]) -> int:
-    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
     name = arguments[0] if arguments and arguments[0] in COMMANDS else None
     if name:
         CACHE.resize(_CACHE_OF_ONE_PASS)

@@ -1,6 +1,8 @@
 """One process serves all binaries, and no forked child."""
 
+import marshal
 import os
+import signal
 import subprocess
 import sys
 from contextlib import closing
@@ -82,3 +84,28 @@ def test_the_process_ends_with_the_last_binary(monkeypatch):
     assert process.poll() is None
     second.close()
     assert process.poll() is not None
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="it has no signal for alarms")
+@pytest.mark.parametrize(
+    "setting",
+    [
+        "signal.signal(signal.SIGALRM, signal.SIG_IGN)",
+        "signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGALRM])",
+        "del signal.alarm",  # as on Windows
+    ],
+)
+def test_the_process_dies_at_its_time_limit(setting):
+    program = f"""
+import signal, time, pycxxfilt
+from elfgpu_core.demangle import worker
+{setting}
+worker._SECONDS_A_BATCH, pycxxfilt.demangle = 1, lambda name: time.sleep(20) or print("awake")
+worker.serve("")
+"""
+    asked = marshal.dumps(marshal.dumps(["_Z1av"]))
+    done = subprocess.run(
+        [sys.executable, "-uc", program], input=asked, capture_output=True, check=False
+    )
+    assert done.stdout == b""
+    assert done.returncode == -signal.SIGALRM or done.stderr.startswith(b"Timeout")

@@ -1,8 +1,14 @@
 """ELF structures of hosts, cubins and code objects against pyelftools."""
 
+import io
+
 import pytest
+from elftools.elf.elffile import ELFFile
+from elftools.elf.enums import ENUM_SH_TYPE_BASE
 
 import elfgpu_core
+from elfgpu_core.formats.elf.reader import Elf
+from elfgpu_core.storage.span import Memory
 from tests.formats.elf.builder import build
 from tests.formats.elf.oracle import Comparison
 from tests.support import fixture, libraries, library, llvm_tool, output_of
@@ -34,6 +40,19 @@ def test_any_class_and_byte_order(bits, order):
     with elfgpu_core.open(build(bits, order)) as binary:
         seen = Comparison(binary, binary.root).run()
     assert {"SHT_SYMTAB", "SHT_REL", "SHT_RELA", "build id"} <= seen.keys()
+
+
+@pytest.mark.parametrize("order", "<>")
+@pytest.mark.parametrize("bits", [32, 64])
+def test_a_table_as_arrays(bits, order):
+    data = build(bits, order)
+    file, members = Elf(Memory(data).span), ("sh_name", "sh_type", "sh_offset", "sh_size")
+    expected = [
+        tuple(each[m] for m in members) for each in ELFFile(io.BytesIO(data)).iter_sections()
+    ]
+    names, types, *places = file.layouts.section.arrays(file.section_table, *members)
+    assert list(zip(names, *places, strict=True)) == [(e[0], *e[2:]) for e in expected] != []
+    assert list(types) == [ENUM_SH_TYPE_BASE[e[1]] for e in expected]
 
 
 @pytest.mark.small
