@@ -174,7 +174,8 @@ class Elf:
     @once
     def section_names(self) -> list[str]:
         name_at, strings = self.allowance("names of the sections").string, self.section_strings
-        return [name_at(strings, section.sh_name) for section in self.sections]
+        offsets = self.layouts.section.columns(self.section_table, "sh_name")
+        return [name_at(strings, at) for (at,) in offsets]
 
     def allowance(self, what: str) -> Allowance:
         return Allowance(self.span.size, what)

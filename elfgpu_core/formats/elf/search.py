@@ -59,7 +59,7 @@ def find_names(file: Elf, probe: Probe) -> Iterator[Named]:
         strings = file.strings(table.sh_link)
         if not (reaches := _reaches_of(strings, probe.word)):
             return
-        step = steps()[file.sections.index(table)]
+        step = steps()[file.indexes_of_type(table.sh_type)[0]]
         allowance = file.allowance("names of the symbols")
         offsets, infos = file.layouts.symbol.arrays(file.content(table), "st_name", "st_info")
         # After an odd number of bounds, a name is within a reach. A host has a million symbols.

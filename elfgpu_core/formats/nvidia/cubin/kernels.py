@@ -44,12 +44,13 @@ class KernelReader:
         self._info_sections: dict[int, int] = {}
         self.shared_sections: dict[int, int] = {}
         names, owners, flags = file.section_strings, self._owners, self._flags
+        info, progbits, writable = cubin.SHT_CUDA_INFO, elf.SHT_PROGBITS, elf.SHF_WRITE
         for index, kind in enumerate(types):
-            if kind == cubin.SHT_CUDA_INFO:
+            if kind == info:
                 self._info_sections[owners[index]] = index
             elif (
                 # Most of PROGBITS is code and constants, and comparing names is the slower test.
-                flags[index] & elf.SHF_WRITE if kind == elf.SHT_PROGBITS else kind in _SHARED_TYPES
+                flags[index] & writable if kind == progbits else kind in _SHARED_TYPES
             ) and names.startswith(_SHARED_PREFIX, name_offsets[index]):
                 self.shared_sections[owners[index]] = index
         # By `symbol`.
