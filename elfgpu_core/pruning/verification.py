@@ -9,7 +9,7 @@ from elfgpu_core.formats.host.elf_host import ElfHost
 from elfgpu_core.formats.host.reader import Host
 from elfgpu_core.formats.host.sections import GPU_SECTIONS, WRAPPER_SECTIONS, GpuSection
 from elfgpu_core.formats.host.wrappers import Wrappers
-from elfgpu_core.model import Image, Part
+from elfgpu_core.model import Container, Image, Part
 from elfgpu_core.model.container import images_in
 from elfgpu_core.pruning.choice import chosen_images
 from elfgpu_core.pruning.elf_soundness import contradictions
@@ -23,17 +23,19 @@ from elfgpu_core.storage.joined import edited, same_bytes
 def verify(plan: Plan, file: FilePlan, path: str) -> None:
     """`path` is the copy of `file`."""
     with Binary([path], False, None) as copy:
-        parts = {part.address: part for root in copy.files() for part in parts_in(root)}
 
         def faults_of_hosts() -> list[str]:
-            return [fault for host in file.changes.hosts for fault in _host_faults(host, parts)]
+            hosts = {host.address: host for root in copy.files() for host in _hosts_in(root)}
+            changes = file.changes.hosts
+            return [f for old in changes for f in _host_faults(old, hosts.get(old.part.address))]
 
         with meanwhile(faults_of_hosts, file.part.span.size, plan.jobs) as host_faults:
+            parts = {part.address: part for root in copy.files() for part in parts_in(root)}
             results = check(copy, [result.gpu for result in plan.results], jobs=1)
             faults = list(_new_problems(plan, file, copy))
             faults += _other_choices(file, plan.results, results)
             for change in file.changes.hosts if not faults else ():
-                faults += _code_faults(change, parts)
+                faults += _changed_images(change, parts)
             faults = faults or host_faults()
     if faults:
         raise VerificationError(file.part.file, faults[0])
@@ -57,7 +59,7 @@ def _is_same(old: Image, new: Image) -> bool:
 def _other_choices(
     file: FilePlan, before: Sequence[Result], after: Sequence[Result]
 ) -> Iterator[str]:
-    """That the images are the same bytes is for `_code_faults` to see."""
+    """That the images are the same bytes is for `_changed_images` to see."""
     changed = {old.address for host in file.changes.hosts for old in host.fatbins}
     for old_result, new_result in zip(before, after, strict=True):
         loaded = {load.address: chosen_images(load) for load in new_result.loads}
@@ -68,23 +70,26 @@ def _other_choices(
                     yield f"{old_result.gpu} would load another image from {load.address}"
 
 
-def _code_faults(change: HostChange, parts: dict[str, Part]) -> Iterator[str]:
-    old_host, new_host = change.part, parts.get(change.part.address)
-    yield from _changed_images(change, parts)
-    if isinstance(old_host, Host) and isinstance(new_host, Host):
-        yield from _changed_fatbins(change, old_host, parts)
-        if list(_registered(old_host)) != list(_registered(new_host)):
-            yield "the host would register other fatbins or bundles"
+def _hosts_in(part: Part) -> Iterator[Host]:
+    """Without a walk through their images."""
+    if isinstance(part, Host):
+        yield part
+    elif isinstance(part, Container):
+        for child in part.parts():
+            yield from _hosts_in(child)
 
 
-def _host_faults(change: HostChange, parts: dict[str, Part]) -> Iterator[str]:
-    """In the host's own bytes."""
-    old_host, new_host = change.part, parts.get(change.part.address)
+def _host_faults(change: HostChange, new_host: Host | None) -> Iterator[str]:
+    """In all but the images of the fatbins that were rebuilt."""
+    old_host = change.part
     if not isinstance(old_host, Host):
         return
-    if not isinstance(new_host, Host) or len(old_host.sections) != len(new_host.sections):
+    if new_host is None or len(old_host.sections) != len(new_host.sections):
         yield "its table of sections has changed"
         return
+    yield from _changed_fatbins(change, old_host, new_host)
+    if list(_registered(old_host)) != list(_registered(new_host)):
+        yield "the host would register other fatbins or bundles"
     yield from _changed_sections(change, old_host, new_host)
     if isinstance(new_host, ElfHost):
         yield from contradictions(new_host.elf)
@@ -113,9 +118,10 @@ def _fatbins(host: Host) -> Iterator[Part]:
             yield from section.parts()
 
 
-def _changed_fatbins(change: HostChange, host: Host, parts: dict[str, Part]) -> Iterator[str]:
-    for old in _fatbins(host):
-        new = parts.get(old.address)
+def _changed_fatbins(change: HostChange, old_host: Host, new_host: Host) -> Iterator[str]:
+    copies = {fatbin.address: fatbin for fatbin in _fatbins(new_host)}
+    for old in _fatbins(old_host):
+        new = copies.get(old.address)
         if old not in change.fatbins and not (new and same_bytes(old.span, new.span)):
             yield f"{old.address} has changed"
 
