@@ -20,7 +20,7 @@ _FIRST_SM_THAT_COUNTS_RESERVED = 90
 _FIRST_TOOLKIT_THAT_MARKS_SPILLS = 128
 _MOST_CALLEES_FOLLOWED = 1000
 _SHARED_PREFIX = b".nv.shared."
-_SHARED_TYPES = frozenset((elf.SHT_NOBITS, cubin.SHT_CUDA_SHARED))
+_SHARED_TYPES = frozenset((elf.SHT_NOBITS, cubin.SHT_CUDA_SHARED, elf.SHT_PROGBITS))
 _SECTION_COLUMNS = ("sh_name", "sh_type", "sh_flags", "sh_offset", "sh_size", "sh_info")
 _IS_ENTRY_POINT = bytes(map(cubin.ENTRY_POINT.of, range(256)))  # by st_other
 # Nearly all of a module's own records are a header, a symbol and a value, and are read as a table.
@@ -43,15 +43,11 @@ class KernelReader:
         # The indexes of sections, by `text`. That is 0 for the module's own.
         self._info_sections: dict[int, int] = {}
         self.shared_sections: dict[int, int] = {}
-        names, owners, flags = file.section_strings, self._owners, self._flags
-        info, progbits, writable = cubin.SHT_CUDA_INFO, elf.SHT_PROGBITS, elf.SHF_WRITE
+        names, owners, info = file.section_strings, self._owners, cubin.SHT_CUDA_INFO
         for index, kind in enumerate(types):
             if kind == info:
                 self._info_sections[owners[index]] = index
-            elif (
-                # Most of PROGBITS is code and constants, and comparing names is the slower test.
-                flags[index] & writable if kind == progbits else kind in _SHARED_TYPES
-            ) and names.startswith(_SHARED_PREFIX, name_offsets[index]):
+            elif kind in _SHARED_TYPES and names.startswith(_SHARED_PREFIX, name_offsets[index]):
                 self.shared_sections[owners[index]] = index
         # By `symbol`.
         self._registers: dict[int, int] = {}
@@ -134,7 +130,7 @@ class KernelReader:
         # A frame holds local arrays as well as spills, and older toolkits don't tell them apart.
         are_spills_known = spills or self._frames.get(symbol) == 0 or self.marks_spills(text)
         link_may_add = symbol in self._callees and self._link_may_add(symbol)
-        registers = self._registers.get(symbol) or self.own_registers(symbol, text)
+        registers = self.own_registers(symbol, text)
         stack = self.stacks.get(symbol)
         shared = sizes[self.shared_sections[text]] if text in self.shared_sections else 0
         if shared >= self._reserved:
