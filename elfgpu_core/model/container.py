@@ -139,10 +139,7 @@ class Container(Part):
         left = budget.left
         try:
             for part in self.parts() if keep or self._parts else self._placed_parts():
-                if isinstance(part, Image):
-                    yield part
-                elif isinstance(part, Container):
-                    yield from part.iter_images(keep)
+                yield from images_in(part, keep)
         finally:
             if not keep and self.parent is None:
                 budget.left = left  # the next pass pays for the same parts again

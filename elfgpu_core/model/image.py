@@ -39,6 +39,10 @@ KernelScan = tuple[list[KernelRow], list[str]]  # those that could be read, and 
 Code = tuple[str, int, int]  # a kernel's name, and the offset and size of its code
 
 
+def code_in(rows: Iterable[KernelRow]) -> list[Code]:
+    return [(k.name, k.code_offset or 0, k.code_bytes or 0) for k in map(facts_of, rows)]
+
+
 class Toolchain(NamedTuple):
     """How an image was built, as far as it says."""
 
@@ -251,8 +255,7 @@ class Image(Described, Part):
     def kernel_code(self) -> tuple[list[Code], list[str]]:
         """Where the code of each of `kernels` is, and any damage. A format may know a shortcut."""
         found, damage = self.scan_kernels()
-        kernels = map(facts_of, found)
-        return [(k.name, k.code_offset or 0, k.code_bytes or 0) for k in kernels], damage
+        return code_in(found), damage
 
     @property
     def role(self) -> str:

@@ -13,8 +13,7 @@ from elfgpu_core.analysis.size.layout import Layout, binaries_in, layout_of
 from elfgpu_core.errors import cause_of
 from elfgpu_core.model import Image
 from elfgpu_core.model.address import split_at_member
-from elfgpu_core.model.image import KernelScan
-from elfgpu_core.model.kernel import facts_of
+from elfgpu_core.model.image import KernelScan, code_in
 from elfgpu_core.model.kinds import MACHINE_CODE
 
 
@@ -46,8 +45,7 @@ def footprint_of(image: Image, scan: KernelScan) -> Footprint | None:
     found, damage = scan
     if damage or image.kind not in MACHINE_CODE:
         return None if damage else Footprint()
-    kernels = map(facts_of, found)
-    code = [(k.name, k.code_offset or 0, k.code_bytes or 0) for k in kernels]
+    code = code_in(found)
     try:
         regions = image.regions(code)
     except Exception as error:
