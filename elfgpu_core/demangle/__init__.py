@@ -33,7 +33,7 @@ class Demangler:
 
     def each(self, names: list[str]) -> list[str]:
         answers = list(map(self._known.get, names))
-        if None in answers:
+        if not all(answers):
             self.prepare(names)
             return list(map(self._known.get, names, names))
         return answers  # type: ignore[return-value]

@@ -44,10 +44,16 @@ class KernelReader:
         self._info_sections: dict[int, int] = {}
         self.shared_sections: dict[int, int] = {}
         names, owners, info = file.section_strings, self._owners, cubin.SHT_CUDA_INFO
+        letter_at, letter, last = len(".nv."), ord("s"), len(names) - len(_SHARED_PREFIX)
         for index, kind in enumerate(types):
             if kind == info:
                 self._info_sections[owners[index]] = index
-            elif kind in _SHARED_TYPES and names.startswith(_SHARED_PREFIX, name_offsets[index]):
+            elif (
+                kind in _SHARED_TYPES
+                and (at := name_offsets[index]) <= last
+                and names[at + letter_at] == letter  # rules most out, at a third of the cost
+                and names.startswith(_SHARED_PREFIX, at)
+            ):
                 self.shared_sections[owners[index]] = index
         # By `symbol`.
         self._registers: dict[int, int] = {}
