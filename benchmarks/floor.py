@@ -5,7 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import elfgpu_core
 from elfgpu_core.storage.codecs import Stream
-from elfgpu_core.workers import reuse_freed_memory, usable_cores
+from elfgpu_core.workers.cores import reuse_freed_memory, usable_cores
 
 
 def _read(image: elfgpu_core.Image) -> int:

@@ -1,7 +1,9 @@
 import os
+import threading
 
 import pytest
 
+from elfgpu_core.workers import meanwhile
 from elfgpu_tui.cli import main
 from tests.support import Outcome
 
@@ -19,3 +21,11 @@ def cli(capfd):
         return Outcome(status, *capfd.readouterr())
 
     return run
+
+
+@pytest.fixture
+def second_core(monkeypatch):
+    """Even for a small file, and beside the threads that other tests have left."""
+    monkeypatch.setattr(meanwhile, "_BYTES_WORTH_A_CORE", 0)
+    monkeypatch.setattr(meanwhile, "usable_cores", lambda: 2)
+    monkeypatch.setattr(threading, "active_count", lambda: 1)

@@ -13,7 +13,8 @@ from elfgpu_core.model import KINDS, Container, Image
 from elfgpu_core.model.container import images_in
 from elfgpu_core.model.node import Node
 from elfgpu_core.model.part import part_of
-from elfgpu_core.workers import in_order, usable_cores
+from elfgpu_core.workers import in_order
+from elfgpu_core.workers.cores import usable_cores
 
 Item = Image | Node
 _CODEC_EXTENSIONS = {"zstd": "zst", "lz4": "lz4-block", "zlib": "zz", "xz": "xz", "bzip2": "bz2"}

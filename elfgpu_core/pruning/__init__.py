@@ -5,7 +5,6 @@
     hosts           a file with those fatbins, through `elf_host` and `static_library`
     plans           all of that for every input, with nothing written yet
     output          the copy on disk, through `copying` or `wheel`; `verification` reads it again
-    meanwhile       puts a pass over a large host's bytes on a second core
 
 A new file is a `Span` that is joined from parts of the old one, so its size is known before a byte
 of it is read. See docs/prune.md.

@@ -6,8 +6,8 @@ from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
 
-from elfgpu_core.pruning.meanwhile import meanwhile
 from elfgpu_core.storage.span import Span
+from elfgpu_core.workers.meanwhile import meanwhile
 
 
 def _allocate(descriptor: int, size: int) -> None:

@@ -14,8 +14,8 @@ from elfgpu_core.formats.elf.reader import Elf
 from elfgpu_core.formats.elf.table_layouts import table_layouts
 from elfgpu_core.formats.host.sections import GPU_SECTIONS, WRAPPER_SECTIONS
 from elfgpu_core.lazy import once
-from elfgpu_core.pruning.meanwhile import meanwhile
 from elfgpu_core.storage.joined import Edit, overwrite
+from elfgpu_core.workers.meanwhile import meanwhile
 
 # R_X86_64_64 and _RELATIVE; R_AARCH64_ABS64 and _RELATIVE. All store a whole address.
 _POINTER_TYPES = {elf.EM_X86_64: (1, 8), elf.EM_AARCH64: (257, 1027)}

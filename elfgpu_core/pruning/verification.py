@@ -14,10 +14,10 @@ from elfgpu_core.model.container import images_in
 from elfgpu_core.pruning.choice import chosen_images
 from elfgpu_core.pruning.elf_soundness import contradictions
 from elfgpu_core.pruning.hosts import HostChange
-from elfgpu_core.pruning.meanwhile import meanwhile
 from elfgpu_core.pruning.plans import FilePlan, Plan
 from elfgpu_core.pruning.refusals import VerificationError
 from elfgpu_core.storage.joined import edited, same_bytes
+from elfgpu_core.workers.meanwhile import meanwhile
 
 
 def verify(plan: Plan, file: FilePlan, path: str) -> None:

@@ -118,7 +118,7 @@ class Zip(Archive):
 
     def _begin(self, entry: ZipEntry) -> _Ahead | None:
         from elfgpu_core.storage.ahead import StoredAhead, has_spare_room
-        from elfgpu_core.workers import usable_cores
+        from elfgpu_core.workers.cores import usable_cores
 
         size, most = entry.size or 0, min(self.session.limits.payload, self.input.budget.left)
         with suppress(Error, OSError, RuntimeError):  # the last where no thread is to be had

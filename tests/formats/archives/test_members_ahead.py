@@ -34,7 +34,7 @@ def taken(monkeypatch):
         return whole
 
     monkeypatch.setattr(zip_archive, "_WORTH_A_THREAD", SIZE)
-    monkeypatch.setattr("elfgpu_core.workers.usable_cores", lambda: 2)
+    monkeypatch.setattr("elfgpu_core.workers.cores.usable_cores", lambda: 2)
     monkeypatch.setattr(ahead.StoredAhead, "take", recorded)
     return outcomes
 

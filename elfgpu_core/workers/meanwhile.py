@@ -1,5 +1,6 @@
 """Makes one pass over a large file on another core, while the caller goes on."""
 
+import gc
 import os
 import pickle
 import signal
@@ -10,7 +11,7 @@ from contextlib import contextmanager, suppress
 from functools import cache
 from typing import TypeVar, cast
 
-from elfgpu_core.workers import reuse_freed_memory, usable_cores
+from elfgpu_core.workers.cores import reuse_freed_memory, usable_cores
 
 R = TypeVar("R")
 
@@ -25,6 +26,7 @@ def _fork(work: Callable[[], object]) -> tuple[int, int]:
             return child, os.dup(reading)
         try:
             os.close(reading)  # so that it can't block once the parent is gone
+            gc.disable()  # a collection would touch, and so copy, all inherited memory
             reuse_freed_memory()
             with open(writing, "wb") as pipe:
                 pickle.dump(work(), pipe)

@@ -5,7 +5,7 @@ import time
 import pytest
 
 from elfgpu_core import FormatError
-from elfgpu_core.pruning.meanwhile import meanwhile
+from elfgpu_core.workers.meanwhile import meanwhile
 
 pytestmark = [
     pytest.mark.skipif(sys.platform != "linux", reason="elsewhere nothing is forked"),

@@ -14,6 +14,8 @@ from typing import TYPE_CHECKING, Any, TypeVar
 from elfgpu_core.model import Image, Kernel
 from elfgpu_core.model.progress import ReadingPass, describe
 from elfgpu_core.storage.payloads import CACHE
+from elfgpu_core.workers.cores import reuse_freed_memory, usable_cores
+from elfgpu_core.workers.head_start import HeadStart
 
 if TYPE_CHECKING:
     from concurrent.futures import Executor, Future
@@ -24,22 +26,10 @@ R = TypeVar("R")
 _IMAGES_A_ROUND = 4096  # workers know only the images that were found before they were forked
 _LEAST_BYTES_A_TASK, _MOST_BYTES_A_TASK = 2 << 20, 48 << 20
 _BYTES_WORTH_WORKERS = 64 << 20
-_LARGEST_REUSED_BLOCK = 31 << 20
 _TASKS_AHEAD = 4  # for each worker
 
 # In a worker process: the function and the tasks, inherited rather than pickled.
 _inherited: tuple[Callable[[Image], Any], list[list[Image]]]
-
-
-def usable_cores() -> int:
-    if hasattr(os, "sched_getaffinity"):
-        return len(os.sched_getaffinity(0))
-    return os.cpu_count() or 1
-
-
-def reuse_freed_memory() -> None:
-    """Having freed a block this large, glibc keeps memory rather than fault in each payload."""
-    bytes(_LARGEST_REUSED_BLOCK)
 
 
 def in_order(pool: Executor, work: Callable[[T], R], items: Iterable[T], ahead: int) -> Iterator[R]:
@@ -66,7 +56,7 @@ def _tasks(images: list[Image], jobs: int) -> list[list[Image]]:
     for image in images:
         if done >= task_end and not (tasks and image.stored is tasks[-1][-1].stored):
             tasks.append([])
-            share = min(done, total - done) // (2 * jobs)
+            share = min(done, (total - done) // (2 * jobs))
             task_end = done + min(max(share, _LEAST_BYTES_A_TASK), _MOST_BYTES_A_TASK)
         tasks[-1].append(image)
         done += image.size
@@ -135,8 +125,8 @@ def _may_fork() -> bool:
     return sys.platform == "linux" and not multiprocessing.current_process().daemon
 
 
-def _results(work: Callable[[Image], R], images: list[Image], jobs: int, size: int) -> Iterator[R]:
-    if jobs == 1 or size < _BYTES_WORTH_WORKERS or len(images) == 1:
+def _results(work: Callable[[Image], R], images: list[Image], jobs: int) -> Iterator[R]:
+    if jobs == 1 or len(images) < 2 or sum(i.size for i in images) < _BYTES_WORTH_WORKERS:
         return map(work, images)
     images[0].session.spool.restore(images[0].input.turn)
     # The first result also does the imports, which a forked process should not have to.
@@ -145,7 +135,7 @@ def _results(work: Callable[[Image], R], images: list[Image], jobs: int, size: i
     return chain([first, next(rest)], rest)  # so the workers are busy while the first is used
 
 
-def _rounds(images: Iterator[Image]) -> Iterator[tuple[list[Image], bool]]:
+def _rounds(images: Iterator[Image], head: HeadStart[R]) -> Iterator[tuple[list[Image], bool]]:
     """Each with whether it is the last. None spans two turns, so few packages are unpacked."""
     batch: list[Image] = []
     for image in images:
@@ -153,6 +143,7 @@ def _rounds(images: Iterator[Image]) -> Iterator[tuple[list[Image], bool]]:
             yield batch, False
             batch.clear()
         batch.append(image)
+        head.offer(image)
     yield batch, True
 
 
@@ -169,11 +160,16 @@ def map_images(
     jobs, remaining = jobs or usable_cores(), iter(images)
     if (first := next(remaining, None)) is None:
         return
-    with closing(ReadingPass(first.session.meter)) as reading:
-        for batch, is_last in _rounds(chain([first], remaining)):
+    with (
+        closing(ReadingPass(first.session.meter)) as reading,
+        closing(HeadStart(work, jobs)) as head,
+    ):
+        for batch, is_last in _rounds(chain([first], remaining), head):
             reading.next_round(is_last)
             total, done = sum(image.size for image in batch), 0
-            for result, image in zip(_results(work, batch, jobs, total), batch, strict=True):
+            taken, early = head.stop()
+            results = chain(early, _results(work, batch[taken:], jobs))
+            for result, image in zip(results, batch, strict=True):
                 done += image.size
                 reading.share_of_round = done / total if total else 1
                 reading.tell(describe(doing, image.file, image.address))
