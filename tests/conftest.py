@@ -3,12 +3,18 @@ import threading
 
 import pytest
 
+from elfgpu_core.storage.limits import Limits
 from elfgpu_core.workers import meanwhile
 from elfgpu_tui.cli import main
 from tests.support import Outcome
 
 # A bug in a decoder must fail a test, not become an error node.
 os.environ["ELFGPU_DEBUG"] = "1"
+
+
+@pytest.fixture(autouse=True)
+def _limits_that_no_earlier_test_has_set():
+    Limits()
 
 
 @pytest.fixture

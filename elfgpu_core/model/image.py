@@ -190,7 +190,7 @@ class Image(Described, Part):
         try:
             if not self.opaque:
                 for item in self._read_kernels():
-                    if isinstance(item, str):
+                    if not isinstance(item, tuple):
                         damage.append(item)
                     elif hashes:
                         found.append((*(facts := facts_of(item))[:-1], code_digest(self, facts)))

@@ -2,6 +2,7 @@
 
 import os
 import re
+from functools import cache
 
 from elfgpu_core.errors import LimitError, UsageError
 from elfgpu_core.storage.span import c_string
@@ -22,10 +23,12 @@ def _setting(variable: str, default: int) -> int:
     return int(float(match[1]) * _UNITS[match[2]])
 
 
+@cache
 def most_records() -> int:
     return _setting("ELFGPU_MAX_RECORDS", 1 << 20)
 
 
+@cache
 def _most_sharing() -> int:
     return _setting("ELFGPU_MAX_SHARING", 8)
 
@@ -41,9 +44,10 @@ class Limits:
         self.payload = _setting("ELFGPU_MAX_PAYLOAD", 4 << 30)
         self.depth = _setting("ELFGPU_MAX_DEPTH", 8)
         self.ratio = _setting("ELFGPU_MAX_RATIO", 200)
-        # Readers without a session ask for these themselves. A typo is refused here, at once.
-        most_records()
-        _most_sharing()
+        # Readers have no session, and ask for these for every image. A typo is refused here.
+        for setting in (most_records, _most_sharing):
+            setting.cache_clear()
+            setting()
 
     def check_payload(self, size: int) -> None:
         if size > self.payload:

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from functools import lru_cache
-from typing import NamedTuple
 
 from elfgpu_core.errors import FormatError
 from elfgpu_core.formats.nvidia.nv_info import reader as records
@@ -21,13 +20,9 @@ _LONGEST_REMEMBERED = 64  # longer records list spills, and seldom recur
 _sift = records.sieve(ATTRIBUTES)
 _read_shape = records.SHAPE.selector("x", "y", "z").unpack_from
 
-
-class KernelAttributes(NamedTuple):
-    param_bytes: int
-    barriers: int | None
-    max_threads: int | None
-    required_threads: int | None
-    spills: Sequence[int]  # offsets in its code
+# Parameter bytes, barriers, most threads, required threads, and the offsets of spills in its code.
+# A plain tuple is unpacked several times as fast as a named one.
+KernelAttributes = tuple[int, int | None, int | None, int | None, Sequence[int]]
 
 
 def read_attributes(data: bytes, start: int, end: int) -> KernelAttributes:
@@ -55,7 +50,7 @@ def _decode(data: bytes, start: int = 0, end: int | None = None) -> KernelAttrib
             max_threads = x * y * z
             if attribute == records.REQNTID:
                 required_threads = max_threads
-    return KernelAttributes(param_bytes, barriers, max_threads, required_threads, spills)
+    return param_bytes, barriers, max_threads, required_threads, spills
 
 
 _remembered = lru_cache(maxsize=4096)(_decode)
