@@ -16,6 +16,7 @@ from elfgpu_core.model.progress import ReadingPass, describe
 from elfgpu_core.storage.payloads import CACHE
 from elfgpu_core.workers.cores import reuse_freed_memory, usable_cores
 from elfgpu_core.workers.head_start import HeadStart
+from elfgpu_core.workers.interrupts import interrupts_deferred
 
 if TYPE_CHECKING:
     from concurrent.futures import Executor, Future
@@ -37,7 +38,8 @@ def in_order(pool: Executor, work: Callable[[T], R], items: Iterable[T], ahead: 
     waiting: deque[Future[R]] = deque()
     try:
         for item in items:
-            waiting.append(pool.submit(work, item))
+            with interrupts_deferred():
+                waiting.append(pool.submit(work, item))
             if len(waiting) > ahead:
                 yield waiting.popleft().result()
         while waiting:

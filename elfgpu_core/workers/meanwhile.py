@@ -7,11 +7,12 @@ import signal
 import sys
 import threading
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from functools import cache
-from typing import TypeVar, cast
+from typing import BinaryIO, TypeVar, cast
 
 from elfgpu_core.workers.cores import reuse_freed_memory, usable_cores
+from elfgpu_core.workers.interrupts import interrupts_deferred
 
 R = TypeVar("R")
 
@@ -37,6 +38,12 @@ def _fork(work: Callable[[], object]) -> tuple[int, int]:
         os.close(writing)
 
 
+def _end(child: int) -> None:
+    with suppress(ProcessLookupError, ChildProcessError):  # where SIGCHLD is ignored
+        os.kill(child, signal.SIGKILL)
+        os.waitpid(child, 0)
+
+
 @contextmanager
 def meanwhile(
     work: Callable[[], R], file_bytes: int, jobs: int | None
@@ -45,26 +52,20 @@ def meanwhile(
 
     Where the work was not started, or has failed, that function does it, and meets any error.
     """
-    started = None
-    # Among other threads, a child could inherit a lock that is held.
-    may_fork = sys.platform == "linux" and threading.active_count() == 1
-    if may_fork and file_bytes >= _BYTES_WORTH_A_CORE and (jobs or usable_cores()) > 1:
-        with suppress(OSError):
-            started = _fork(work)
-    if started is None:
-        yield cache(work)
-        return
-    child, reading = started
+    pipe: BinaryIO | None = None
 
     def result() -> R:
-        with suppress(EOFError, pickle.UnpicklingError):
-            return cast(R, pickle.load(pipe))
+        if pipe:
+            with suppress(EOFError, pickle.UnpicklingError):
+                return cast(R, pickle.load(pipe))
         return work()
 
-    try:
-        with open(reading, "rb") as pipe:
-            yield cache(result)
-    finally:
-        with suppress(ProcessLookupError, ChildProcessError):  # where SIGCHLD is ignored
-            os.kill(child, signal.SIGKILL)
-            os.waitpid(child, 0)
+    # Among other threads, a child could inherit a lock that is held.
+    may_fork = sys.platform == "linux" and threading.active_count() == 1
+    with ExitStack() as started:
+        if may_fork and file_bytes >= _BYTES_WORTH_A_CORE and (jobs or usable_cores()) > 1:
+            with suppress(OSError), interrupts_deferred():
+                child, reading = _fork(work)
+                started.callback(_end, child)
+                pipe = started.enter_context(open(reading, "rb"))
+        yield cache(result)

@@ -1,6 +1,9 @@
 """Finds the module of a command, parses its arguments and runs it."""
 
 import argparse
+
+# msgspec and numpy import this from C, where Ctrl-C would end in a crash or an ImportError.
+import datetime  # noqa: F401
 import sys
 from contextlib import redirect_stdout
 from importlib import import_module

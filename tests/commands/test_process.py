@@ -31,11 +31,15 @@ def big(tmp_path_factory):
     return path
 
 
-@contextlib.contextmanager
 def running(*arguments):
+    return in_own_group(program(*arguments))
+
+
+@contextlib.contextmanager
+def in_own_group(command):
     """In a process group of its own, as a shell starts it. No process of it may be left."""
     with subprocess.Popen(
-        program(*arguments),
+        command,
         stdout=PIPE,
         stderr=PIPE,
         start_new_session=True,
@@ -83,6 +87,50 @@ def test_ctrl_c_leaves_no_worker(big):
     with running("kernels", big, "--jobs", "2") as process:
         process.stdout.readline()
         os.killpg(process.pid, signal.SIGINT)
+        assert process.communicate(timeout=60)[1] == b"elfgpu-tui: interrupted\n"
+        assert process.returncode == 130
+
+
+_CTRL_C_AT_A_MOMENT = """
+import os, signal, sys, threading
+from elfgpu_core.workers import head_start, meanwhile
+from elfgpu_tui.cli import main
+
+def ctrl_c():
+    os.killpg(0, signal.SIGINT)
+
+def before_a_thread_starts(start=threading.Thread.start, parent=os.getpid()):
+    threading.Thread.start = lambda self: (os.getpid() == parent and ctrl_c(), start(self))
+
+def on_importing(module):
+    once = [ctrl_c]
+    sys.addaudithook(lambda e, args: e == "import" and args[0] == module and once and once.pop()())
+
+def with_a_head_start():
+    head_start._BYTES_OF_A_HEAD_START = meanwhile._BYTES_WORTH_A_CORE = 1
+
+signal.signal(signal.SIGINT, signal.default_int_handler)
+exec(sys.argv[1])
+sys.exit(main(sys.argv[2:]))
+"""
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="elsewhere nothing is forked")
+@pytest.mark.parametrize(
+    ("moment", "option"),
+    [
+        ("os.register_at_fork(after_in_parent=ctrl_c)", "--json"),
+        ("os.register_at_fork(after_in_child=ctrl_c)", "--json"),
+        ("with_a_head_start(); os.register_at_fork(after_in_parent=ctrl_c)", "--json"),
+        ("with_a_head_start(); os.register_at_fork(after_in_child=ctrl_c)", "--json"),
+        ("before_a_thread_starts()", "--json"),
+        ("on_importing('_datetime')", "--json"),
+        ("on_importing('_datetime')", "--instructions"),
+    ],
+)
+def test_ctrl_c_while_something_starts_is_neither_lost_nor_a_crash(big, moment, option):
+    script = [sys.executable, "-c", _CTRL_C_AT_A_MOMENT, moment]
+    with in_own_group([*script, "kernels", big, option, "--jobs", "2"]) as process:
         assert process.communicate(timeout=60)[1] == b"elfgpu-tui: interrupted\n"
         assert process.returncode == 130
 
